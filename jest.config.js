@@ -1,0 +1,23 @@
+const swc = {
+  jsc: {
+    target: 'es2023',
+    parser: { syntax: 'typescript', decorators: true },
+    transform: { legacyDecorator: true, decoratorMetadata: true },
+  },
+  module: { type: 'commonjs' },
+};
+
+export default {
+  roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/test'],
+  testRegex: '\\.spec\\.ts$',
+  testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/system/'],
+  testTimeout: 30_000,
+  transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
+  // These packages ship as ES modules only.
+  transformIgnorePatterns: ['/node_modules/(?!(.*/)?(@nestjs|path-to-regexp|cookie|set-cookie-parser)/)'],
+  moduleNameMapper: {
+    '^nestjs-spillway$': '<rootDir>/libs/nest/index.ts',
+    '^nestjs-spillway/(core|client)$': '<rootDir>/libs/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
+};

@@ -1,0 +1,192 @@
+import { z } from 'zod';
+import { parseConfig } from '../config/config-error.js';
+import { count, duration } from '../config/fields.js';
+import { type AdmissionEnv, eventLoop } from './event-loop.js';
+import { Pacer } from './pacer.js';
+import { RouteLoad } from './route-load.js';
+import { RungBudget } from './rung-budget.js';
+import { Slots } from './slots.js';
+import { type Entrant, Ticket } from './ticket.js';
+import { WaitingRoom } from './waiting-room.js';
+
+export type { AdmissionEnv, Entrant, RouteLoad, Ticket };
+
+export const admissionSchema = z.strictObject({
+  /** How many requests may wait. Default 10,000. */
+  maxQueue: count.optional(),
+  /** How long a request may wait while the service is not overloaded. Default `'5s'`. */
+  maxWait: duration.optional(),
+});
+export type AdmissionOptions = z.input<typeof admissionSchema>;
+
+export interface AdmissionStats {
+  queued: number;
+  inFlight: number;
+  /** The concurrency limit of the saturated routes, if there are any. */
+  limit: number | undefined;
+}
+
+const REVIEW_MS = 10;
+const WARM_AFTER_REQUESTS = 100;
+const REFUSALS_PER_STEP = 32;
+
+/** Decides which requests run, wait or are shed. It sheds only when a queue stands and keeps growing. */
+export class Admission {
+  private readonly maxQueue: number;
+  private readonly room: WaitingRoom;
+  private readonly pacer: Pacer;
+  private readonly rungs = new RungBudget();
+  private readonly slots = new Slots(() => {
+    this.room.regroup();
+    this.watch();
+  });
+  private forced: boolean | undefined;
+  private watching = false;
+
+  /** Takes options as the user wrote them, or as `admissionSchema` has read them. */
+  constructor(
+    options: AdmissionOptions | z.output<typeof admissionSchema> = {},
+    private readonly env: AdmissionEnv = eventLoop,
+  ) {
+    const schema =
+      typeof options.maxWait === 'number' ? admissionSchema.extend({ maxWait: count }) : admissionSchema;
+    const { maxQueue = 10_000, maxWait = 5000 } = parseConfig(schema, options, 'admission');
+    this.maxQueue = maxQueue;
+    this.room = new WaitingRoom(maxWait);
+    this.pacer = new Pacer(env, {
+      pending: () => this.pending(),
+      step: (nowMs) => this.step(nowMs),
+      endTurn: (nowMs) => this.rungs.charge(nowMs),
+    });
+  }
+
+  get shedding(): boolean {
+    return this.forced ?? this.room.shedding;
+  }
+
+  stats(): AdmissionStats {
+    return { queued: this.room.length, inFlight: this.slots.inFlight, limit: this.slots.limit };
+  }
+
+  /** Makes the latency record of one route. */
+  track(): RouteLoad {
+    return new RouteLoad();
+  }
+
+  enter(entrant: Entrant): Ticket {
+    const nowMs = this.env.clock();
+    const ticket = new Ticket(entrant, nowMs);
+    if (this.forced === true && entrant.priority !== 'critical') {
+      if (entrant.hasRung) entrant.degrade();
+      else entrant.refuse();
+    } else if (this.forced !== undefined || (this.isNext(entrant, nowMs) && this.pacer.allowsDirect(nowMs))) {
+      this.start(ticket, nowMs);
+    } else {
+      this.room.add(ticket);
+      if (this.room.length > this.maxQueue) this.shed(this.room.last(), nowMs).refuse();
+      this.wake();
+      this.watch();
+    }
+    return ticket;
+  }
+
+  /** The response has closed. A request that is still waiting never starts. Safe to repeat. */
+  leave(ticket: Ticket): void {
+    if (ticket.state === 'waiting') return this.room.remove(ticket);
+    if (ticket.state !== 'running') return this.exempt(ticket);
+    this.slots.complete(ticket, this.env.clock(), this.room.contended);
+    this.wake();
+  }
+
+  /** Frees the slot of a request whose duration says nothing about load. A waiting request keeps its place. */
+  exempt(ticket: Ticket): void {
+    if (ticket.state === 'degraded') this.rungs.free(ticket, this.env.clock());
+    if (ticket.state !== 'running') return;
+    this.slots.free(ticket);
+    this.wake();
+  }
+
+  /** A connection was accepted, and more may be waiting. */
+  accepted(): void {
+    this.pacer.accepted();
+  }
+
+  /** For tests: `true` sheds all but critical requests, `false` starts all at once, `undefined` ends that. */
+  force(shedding: boolean | undefined): void {
+    this.forced = shedding;
+  }
+
+  /** Ends admission control: waiting requests start now, and later ones at once. */
+  stop(): void {
+    this.forced = false;
+    for (let ticket = this.room.next(true); ticket; ticket = this.room.next(true)) {
+      this.room.remove(ticket);
+      this.start(ticket, this.env.clock());
+    }
+  }
+
+  private isNext({ load }: Entrant, nowMs: number): boolean {
+    return load.limited ? this.room.length === 0 && this.slots.hasRoom(nowMs) : this.room.unlimited === 0;
+  }
+
+  private start(ticket: Ticket, nowMs: number): void {
+    this.slots.take(ticket, nowMs);
+    ticket.entrant.start();
+  }
+
+  private shed(ticket: Ticket, nowMs: number): Entrant {
+    ticket.lane!.recordShed(nowMs);
+    this.room.remove(ticket);
+    return ticket.entrant;
+  }
+
+  private startable(nowMs: number): Ticket | undefined {
+    return this.room.next(this.room.length > this.room.unlimited && this.slots.hasRoom(nowMs));
+  }
+
+  private pending(): number {
+    if (this.room.length === 0) return 0;
+    const nowMs = this.env.clock();
+    return this.startable(nowMs) || this.room.overdue(nowMs) ? this.room.length : 0;
+  }
+
+  private wake(): void {
+    if (this.pending() > 0) this.pacer.arm();
+  }
+
+  private step(nowMs: number): void {
+    this.rungs.charge(nowMs);
+    if (!this.pacer.hasTime(nowMs)) return;
+    for (let refusals = 0; refusals < REFUSALS_PER_STEP; refusals++) {
+      const overdue = this.room.overdue(nowMs);
+      if (!overdue) break;
+      const entrant = this.shed(overdue, nowMs);
+      if (this.rungs.allows(overdue, nowMs)) {
+        this.rungs.take(overdue, this.env.clock());
+        return entrant.degrade();
+      }
+      entrant.refuse();
+    }
+    const ticket = this.startable(nowMs);
+    if (!ticket || (this.pacer.yielding && ticket.entrant.priority !== 'critical')) return;
+    this.room.remove(ticket);
+    this.start(ticket, this.env.clock());
+  }
+
+  /** The timer runs only while something waits or is limited. */
+  private watch(): void {
+    if (this.watching) return;
+    this.watching = true;
+    this.env.delay(this.review, REVIEW_MS);
+  }
+
+  private readonly review = () => {
+    const nowMs = this.env.clock();
+    this.watching = false;
+    this.room.review(nowMs, this.slots.completed >= WARM_AFTER_REQUESTS);
+    this.rungs.review(nowMs, this.env.idleMs());
+    this.wake();
+    this.slots.review(nowMs);
+    if (this.room.length > 0 || this.room.shedding || this.slots.limit !== undefined) this.watch();
+  };
+}

@@ -53,7 +53,7 @@ export async function startRedisServer({
       return server.pid;
     },
     /** SIGKILL, as in a crash. */
-    kill: async () => void (await server.kill()),
+    kill: () => server.kill(),
     /** Kills it if it is running, and starts it again on the same port and folder. */
     async restart() {
       await server.kill();
@@ -62,7 +62,7 @@ export async function startRedisServer({
     /** SIGSTOP: connections stay open, and nothing is answered. */
     freeze: () => server.signal('SIGSTOP'),
     thaw: () => server.signal('SIGCONT'),
-    async stop() {
+    stop: async () => {
       await (dir ? server.stop() : server.kill());
       removeFolder();
     },

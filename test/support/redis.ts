@@ -44,8 +44,10 @@ export async function startRedis(options: RedisServerOptions = {}) {
   });
 }
 
-const stopAll = async (servers: TestRedis[]) =>
-  void (await Promise.all(servers.map((server) => server.stop())));
+async function stopAll(servers: TestRedis[]): Promise<void> {
+  await Promise.all(servers.map((server) => server.stop()));
+}
+
 const three = <T>(start: () => Promise<T>) => Promise.all([start(), start(), start()]);
 
 async function startWatcher(masterPort: number, binary?: string) {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { parseConfig } from '../config/config-error.js';
 import { count, duration } from '../config/fields.js';
+import { formatDuration, parseDuration } from '../time/duration.js';
 import { type AdmissionEnv, eventLoop } from './event-loop.js';
 import { Pacer } from './pacer.js';
 import { RouteLoad } from './route-load.js';
@@ -15,7 +16,7 @@ export const admissionSchema = z.strictObject({
   /** How many requests may wait. Default 10,000. */
   maxQueue: count.optional(),
   /** How long a request may wait while the service is not overloaded. Default `'5s'`. */
-  maxWait: duration.optional(),
+  maxWait: duration.transform(formatDuration).optional(),
 });
 export type AdmissionOptions = z.input<typeof admissionSchema>;
 
@@ -43,16 +44,13 @@ export class Admission {
   private forced: boolean | undefined;
   private watching = false;
 
-  /** Takes options as the user wrote them, or as `admissionSchema` has read them. */
   constructor(
-    options: AdmissionOptions | z.output<typeof admissionSchema> = {},
+    options: AdmissionOptions = {},
     private readonly env: AdmissionEnv = eventLoop,
   ) {
-    const schema =
-      typeof options.maxWait === 'number' ? admissionSchema.extend({ maxWait: count }) : admissionSchema;
-    const { maxQueue = 10_000, maxWait = 5000 } = parseConfig(schema, options, 'admission');
+    const { maxQueue = 10_000, maxWait = '5s' } = parseConfig(admissionSchema, options, 'admission');
     this.maxQueue = maxQueue;
-    this.room = new WaitingRoom(maxWait);
+    this.room = new WaitingRoom(parseDuration(maxWait));
     this.pacer = new Pacer(env, {
       pending: () => this.pending(),
       step: (nowMs) => this.step(nowMs),

@@ -39,6 +39,10 @@ export class SpillwayEvents {
   }
 
   private listenerFailed(name: keyof EventMap, error: unknown): void {
-    this.noticeOnce('error', `A listener for '${name}' events failed: ${messageOf(error)}`, `listener ${name}`);
+    this.noticeOnce(
+      'error',
+      `A listener for '${name}' events failed: ${messageOf(error)}`,
+      `listener ${name}`,
+    );
   }
 }

@@ -37,10 +37,10 @@ export interface Rule extends Rate {
   /** Rules with one `stateId` share a count, so a changed limit or plan keeps what has been used. */
   readonly stateId: string;
   readonly algorithm: Algorithm;
-  /** The most that can be taken at once. */
+  /** What the whole budget holds. */
   readonly capacity: number;
-  /** Permits that this rule leaves for critical requests. */
-  readonly reserved: number;
+  /** The capacity, less what this rule leaves for critical requests. */
+  readonly usable: number;
   readonly lockoutMs: number;
   readonly floor: number;
   readonly shadow: boolean;
@@ -84,9 +84,13 @@ function readRate(rate: string | number, algorithm: Algorithm): Rate {
     slots && /^\d+$/.test(String(rate)) && Number(rate) > 0
       ? { limit: Number(rate), periodMs: DEFAULT_SLOT_LEASE_MS }
       : parseRate(String(rate));
-  if (slots && read.periodMs < 1000) throw new ConfigError([], 'needs a period of at least 1s for concurrency');
+  if (slots && read.periodMs < 1000)
+    throw new ConfigError([], 'needs a period of at least 1s for concurrency');
   if (read.limit > (algorithm.maxLimit ?? Infinity)) {
-    throw new ConfigError([], `${algorithm.name} keeps every entry, so its count is at most ${algorithm.maxLimit}`);
+    throw new ConfigError(
+      [],
+      `${algorithm.name} keeps every entry, so its count is at most ${algorithm.maxLimit}`,
+    );
   }
   return read;
 }
@@ -107,7 +111,10 @@ export function compileRule(input: RuleInput): Rule {
   const { limit, periodMs } = locate(undefined, bare ? [] : ['rate'], () => readRate(fields.rate, algorithm));
   let capacity = fields.burst ?? limit;
   if (algorithm.name === 'leaky-bucket') {
-    capacity = Math.min(capacity, 1 + Math.floor(((fields.maxWait ?? DEFAULT_MAX_WAIT_MS) * limit) / periodMs));
+    capacity = Math.min(
+      capacity,
+      1 + Math.floor(((fields.maxWait ?? DEFAULT_MAX_WAIT_MS) * limit) / periodMs),
+    );
   }
   return {
     stateId: `${algorithm.code}${periodMs}${fields.shadow ? 's' : ''}`,
@@ -115,7 +122,7 @@ export function compileRule(input: RuleInput): Rule {
     limit,
     periodMs,
     capacity,
-    reserved: Math.min(capacity - 1, Math.round(capacity * (fields.reserve ?? 0))),
+    usable: Math.max(1, capacity - Math.round(capacity * (fields.reserve ?? 0))),
     lockoutMs: fields.lockout ?? 0,
     floor: fields.floor ?? 0.1,
     shadow: fields.shadow ?? false,
@@ -139,25 +146,19 @@ export function compileRules(input: RuleInput | readonly RuleInput[]): Rule[] {
   });
 }
 
-const unreserved = new WeakMap<Rule, Rule>();
-
 /** The rule as a critical request meets it: the same count, with the reserve open. */
 export function withReserveOpen(rule: Rule): Rule {
-  if (rule.reserved === 0) return rule;
-  let open = unreserved.get(rule);
-  if (open === undefined) unreserved.set(rule, (open = { ...rule, reserved: 0 }));
-  return open;
+  return rule.usable === rule.capacity ? rule : { ...rule, usable: rule.capacity };
 }
 
-/** The rule cut to `part` of itself, rounded up. */
+/** The rule cut to `part` of itself, rounded up. Using up a part proves no abuse, so it locks nobody out. */
 export function scaleRule(rule: Rule, part: number): Rule {
-  const scale = (amount: number) => Math.ceil(amount * part - 1e-9);
-  const capacity = Math.max(1, scale(rule.capacity));
+  const scale = (amount: number) => Math.max(1, Math.ceil(amount * part - 1e-9));
   return {
     ...rule,
-    limit: Math.max(1, scale(rule.limit)),
-    capacity,
-    reserved: Math.min(capacity - 1, Math.floor(rule.reserved * part)),
+    limit: scale(rule.limit),
+    capacity: scale(rule.capacity),
+    usable: scale(rule.usable),
     lockoutMs: 0,
   };
 }

@@ -27,7 +27,13 @@ export class Fleet {
   ) {
     this.channel = `spillway:${namespace}:fleet`;
     if (target === undefined) return;
-    this.link = new RedisLink({ target, role: 'fleet', deadlineMs: DEADLINE_MS, events, probe: (c) => c.ping() });
+    this.link = new RedisLink({
+      target,
+      role: 'fleet',
+      deadlineMs: DEADLINE_MS,
+      events,
+      probe: (c) => c.ping(),
+    });
     this.subscriber = this.subscribe(target);
   }
 
@@ -58,7 +64,11 @@ export class Fleet {
         () => this.topics.emit('resync'),
         (error: unknown) => {
           if (!this.link?.up) return;
-          this.events.noticeOnce('warn', `Cannot subscribe to ${this.channel}: ${messageOf(error)}`, 'subscribe');
+          this.events.noticeOnce(
+            'warn',
+            `Cannot subscribe to ${this.channel}: ${messageOf(error)}`,
+            'subscribe',
+          );
         },
       );
     });

@@ -16,7 +16,8 @@ function problemWith(target: unknown): string | undefined {
   if (typeof target !== 'object' || target === null || Array.isArray(target)) {
     return 'must be a URL, ioredis options or { cluster: [urls] }';
   }
-  if ('sendCommand' in target) return 'must be a URL or options, not a client: Spillway opens its own connections';
+  if ('sendCommand' in target)
+    return 'must be a URL or options, not a client: Spillway opens its own connections';
   if ('url' in target) return 'has no url field: give the URL itself';
   if ('keyPrefix' in target && target.keyPrefix) return 'cannot have a keyPrefix: use namespace';
   if ('cluster' in target) {
@@ -66,7 +67,8 @@ export async function openClient(target: RedisTarget, mode: 'fail-fast' | 'patie
   const defaults = failFast ? { ...RECOVER_ALONE, socketTimeout: 5000 } : RECOVER_ALONE;
   const forced = { ...(failFast ? FAIL_FAST : { maxRetriesPerRequest: null }), lazyConnect: false };
   if (typeof target === 'string') return new Redis(target, { ...defaults, ...forced });
-  if (!isCluster(target)) return new Redis({ ...defaults, ...target, ...forced } as RedisOptions & { replyMapping?: 'legacy' });
+  if (!isCluster(target))
+    return new Redis({ ...defaults, ...target, ...forced } as RedisOptions & { replyMapping?: 'legacy' });
 
   const { cluster, ...options } = target;
   // ioredis applies a URL's credentials and TLS to that node alone, not to the nodes that it discovers.

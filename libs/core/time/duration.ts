@@ -20,7 +20,8 @@ export function parseDuration(text: string): number {
   const [, amount, unit = ''] = /^(\d{1,12}(?:\.\d{1,6})?)\s*([a-z]+)$/i.exec(text.trim()) ?? [];
   if (unit === 'M') throw fail("could mean minutes or months; write 'min', or a number of days");
   const unitMs = UNIT_MS.get(unit.toLowerCase());
-  if (unitMs === undefined) throw fail("is not a duration; write a number and ms, s, min, h or d, as in '5s'");
+  if (unitMs === undefined)
+    throw fail("is not a duration; write a number and ms, s, min, h or d, as in '5s'");
   const ms = Math.round(Number(amount) * unitMs);
   if (ms < 1 || ms > LONGEST_MS) throw fail('is not between 1ms and 366d');
   return ms;

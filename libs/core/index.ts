@@ -1,0 +1,11 @@
+export { ConfigError } from './config/config-error.js';
+export type * from './events/event-map.js';
+export { SpillwayEvents } from './events/spillway-events.js';
+export type { AlgorithmName } from './limiter/algorithms/index.js';
+export { createLimiter, type LimiterOptions, type StandaloneLimiter } from './limiter/create-limiter.js';
+export { Limiter, type ConsumeOptions, type Decision } from './limiter/limiter.js';
+export type { RuleInput, RuleOptions } from './limiter/rule.js';
+export { RedisUnavailableError } from './redis/redis-link.js';
+export type { RedisTarget } from './redis/target.js';
+export type { Clock } from './time/clock.js';
+export type { Duration } from './time/duration.js';

@@ -1,0 +1,95 @@
+import { locate, rungOf, toAnswer, type Answer } from './answer.js';
+
+interface Copy {
+  url: string;
+  headers: Headers;
+  body: Blob;
+  bytes: number;
+  /** When the origin made it, on this client's clock. */
+  madeAt: number;
+}
+
+const MOST_COPIES = 1000;
+/** One answer may take this part of the memory. */
+const LARGEST_SHARE = 1 / 4;
+const GONE = new Set([401, 403, 404, 410]);
+const NOT_REUSABLE = /\b(no-store|no-cache|must-revalidate)\b/i;
+/** These describe one exchange, not the content. */
+const NOT_KEPT = [
+  'set-cookie',
+  'content-encoding',
+  'content-length',
+  'ratelimit',
+  'retry-after',
+  'spillway-degraded',
+];
+
+/** The last good answer to each GET, by caller, bounded in bytes and number. The oldest goes first. */
+export class Copies {
+  private readonly copies = new Map<string, Copy>();
+  private bytes = 0;
+
+  constructor(
+    private readonly maxBytes: number,
+    private readonly maxAgeMs: number,
+  ) {}
+
+  recall(key: string): Answer | undefined {
+    const copy = this.copies.get(key);
+    if (!copy) return undefined;
+    const ageMs = Date.now() - copy.madeAt;
+    if (ageMs > this.maxAgeMs) return undefined;
+    const response = new Response(copy.body, { headers: copy.headers });
+    response.headers.set('age', String(Math.max(0, Math.floor(ageMs / 1000))));
+    return toAnswer(locate(response, copy), 'local');
+  }
+
+  /** Gives a response to use in place of this one. Its body is copied as the caller reads it, never ahead. */
+  record(key: string, url: string, response: Response): Response {
+    if (GONE.has(response.status)) this.delete(key);
+    if (response.status !== 200 || !response.body || rungOf(response) === 'lite') return response;
+    const headers = new Headers(response.headers);
+    if (NOT_REUSABLE.test(headers.get('cache-control') ?? '') || headers.get('vary')?.includes('*')) {
+      this.delete(key);
+      return response;
+    }
+    for (const name of NOT_KEPT) headers.delete(name);
+
+    const madeAt = Date.now() - (Number(headers.get('age')) || 0) * 1000;
+    const chunks: Uint8Array<ArrayBuffer>[] = [];
+    let bytes = key.length + [...headers].join().length;
+    const fits = () => bytes <= this.maxBytes * LARGEST_SHARE;
+    const recorder = new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, stream) {
+        bytes += chunk.byteLength;
+        if (fits()) chunks.push(chunk.slice());
+        else chunks.length = 0;
+        stream.enqueue(chunk);
+      },
+      flush: () => {
+        this.delete(key);
+        if (fits()) this.add(key, { url, headers, body: new Blob(chunks), bytes, madeAt });
+      },
+    });
+    return locate(new Response(response.body.pipeThrough(recorder), response), response);
+  }
+
+  /** Drops every caller's copy of `url`. */
+  forget(url: string): void {
+    for (const [key, copy] of this.copies) if (copy.url === url) this.delete(key);
+  }
+
+  private add(key: string, copy: Copy): void {
+    this.copies.set(key, copy);
+    this.bytes += copy.bytes;
+    for (const oldest of this.copies.keys()) {
+      if (this.bytes <= this.maxBytes && this.copies.size <= MOST_COPIES) return;
+      this.delete(oldest);
+    }
+  }
+
+  private delete(key: string): void {
+    this.bytes -= this.copies.get(key)?.bytes ?? 0;
+    this.copies.delete(key);
+  }
+}

@@ -11,7 +11,7 @@ import { run } from './run.mjs';
 export const PROGRAMS = {
   'redis-server': {
     conda: 'redis-server',
-    debian: ['redis-server'],
+    debian: ['redis-server', 'redis-tools'],
     bins: ['usr/bin/redis-server', 'usr/bin/redis-cli'],
   },
   'valkey-server': { conda: 'valkey-server' },
@@ -23,7 +23,10 @@ export const PROGRAMS = {
     debian: ['prometheus-alertmanager'],
     bins: ['usr/bin/prometheus-alertmanager', 'usr/bin/amtool'],
   },
-  chromium: { debian: ['chromium'], bins: ['usr/lib/chromium/chromium'] },
+  chromium: {
+    debian: ['chromium', 'chromium-common', 'fonts-dejavu-core'],
+    bins: ['usr/lib/chromium/chromium'],
+  },
 };
 
 const APT = join(TOOLS, '.apt');

@@ -11,6 +11,9 @@ interface Node {
   next: number;
 }
 
+/** Per buyer, or the bestsellers would top every list. */
+const affinity = ({ score, neighbours }: Node) => score / neighbours.length;
+
 /**
  * Personalised PageRank over who bought what: a shopper wanders from a product to its buyers and on to what
  * else they bought, and now and then returns to the start. It costs milliseconds of CPU for each request.
@@ -41,7 +44,7 @@ export class RecommendationsService {
     for (let step = 0; step < STEPS; step++) this.wander(start);
     return [...this.productNodes]
       .filter(([, node]) => node !== start)
-      .toSorted(([, a], [, b]) => b.score - a.score)
+      .toSorted(([, a], [, b]) => affinity(b) - affinity(a))
       .slice(0, count)
       .map(([id]) => this.products.get(id));
   }

@@ -8,6 +8,8 @@ const MAX_ROUTES = 5000;
 
 /** One route's counts since the process started. */
 export class RouteTally {
+  /** Goes up with every count, so that a reader can skip an idle route. */
+  changes = 0;
   /** By status, then in the order of `RUNGS`. */
   readonly answers = new Map<number, Float64Array>();
   readonly latencyBuckets = new Float64Array(LATENCY_BOUNDS_MS.length + 1);
@@ -38,8 +40,6 @@ export class RouteTally {
 /** Counts requests in plain numbers. It runs for every request, so metrics and reports only read it. */
 export class Tally {
   readonly routes = new Map<string, RouteTally>();
-  /** Goes up with every count, so that a reader can skip an idle second. */
-  changes = 0;
 
   of(route: string): RouteTally {
     let tally = this.routes.get(route);
@@ -52,16 +52,17 @@ export class Tally {
   countRequest(event: RequestEvent): void {
     // A replay was counted when it arrived, as `deferred`.
     if (event.replay) return;
-    this.changes++;
     const tally = this.of(event.route);
+    tally.changes++;
     tally.countAnswer(event.status, event.rung);
     // A flood of quick refusals would hide how slow the real answers are.
     if (!event.streamed && event.rung !== 'refused') tally.countLatency(event.durationMs);
   }
 
   countLimit(event: LimitEvent): void {
-    this.changes++;
-    const hits = this.of(event.route).hitsOf(event.dimension);
+    const tally = this.of(event.route);
+    tally.changes++;
+    const hits = tally.hitsOf(event.dimension);
     if (event.shadow) hits.shadow++;
     else hits.enforced++;
   }

@@ -3,6 +3,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildDashboard } from '../apps/dashboard/build.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -26,4 +27,10 @@ function embedLua() {
   }
 }
 
+function embedDashboard() {
+  const text = `export const page = ${JSON.stringify(buildDashboard(), null, 2)};\n`;
+  writeIfChanged(join(root, 'libs/nest/operations/page.generated.ts'), text);
+}
+
 embedLua();
+embedDashboard();

@@ -1,0 +1,99 @@
+// What the admin API answers. The dashboard is compiled against these types.
+import type { PriorityName, Rung } from '../../../core/events/event-map.js';
+import type { FleetCaller, FleetEvent, FleetInstance } from '../../../core/insight/fleet-summary.js';
+import type { TimelineView } from '../../../core/insight/timeline.js';
+import type { Override } from '../../../core/policy/override.js';
+
+export type { Outlook } from '../../../core/insight/outlook.js';
+export type { AuditEntry } from '../../../core/policy/audit-trail.js';
+export type { FleetCaller, FleetEvent, FleetInstance, PriorityName, Rung, TimelineView };
+
+export type OverrideView = Override & {
+  summary: string;
+  /** Why this deploy does not enforce it. */
+  dormant?: string;
+};
+
+export interface LimitView {
+  dimension: string;
+  /** Absent when a function of the request picks the rule. */
+  rules?: { rate: string; algorithm: string; shadow: boolean }[];
+}
+
+export interface PolicyView {
+  file?: { path: string; error?: string };
+  /** Across all routes. */
+  limits: LimitView[];
+  routes: { id: string; priority: PriorityName; rungs: string[]; limits: LimitView[] }[];
+  presets: { name: string; active: boolean; changes: object }[];
+  overrides: OverrideView[];
+}
+
+export interface LiveLimitView extends LimitView {
+  hitsPerSecond: number;
+  /** For `total`: the part of the tightest rule's budget that is left, from 0 to 1. */
+  headroom?: number;
+}
+
+export interface RouteView {
+  id: string;
+  /** Absent for `unmatched`, and for a route that only other instances have. */
+  priority?: PriorityName;
+  rungs: string[];
+  perSecond: Record<Rung, number>;
+  p95Ms?: number;
+  limits: LiveLimitView[];
+}
+
+export interface FeatureView {
+  name: string;
+  priority: PriorityName;
+  /** How many of the reporting instances have it degraded. */
+  degradedOn: number;
+  /** As the answering instance sees it. */
+  cause?: string;
+  degradeAbove?: Readonly<Record<string, number>>;
+  override?: { degraded: boolean; expiresAt?: number };
+}
+
+export interface QueueView {
+  depth: number;
+  running: number;
+  bytes: number;
+  oldestAgeMs: number;
+  paused: boolean;
+  unavailable?: string;
+}
+
+export interface StateView extends Pick<PolicyView, 'file' | 'presets' | 'overrides'> {
+  /** Every time in the API is in milliseconds since the epoch, on Redis's clock if there is one. */
+  at: number;
+  namespace: string;
+  answeredBy: string;
+  /** Unless it is `up`, this is the answering instance's state alone. */
+  redis: 'up' | 'down' | 'none';
+  instances: FleetInstance[];
+  timeline: TimelineView;
+  perSecond: Record<Rung, number>;
+  p95Ms?: number;
+  limits: LiveLimitView[];
+  routes: RouteView[];
+  features: FeatureView[];
+  queue?: QueueView;
+  callers: FleetCaller[];
+  events: FleetEvent[];
+}
+
+export interface CallerView {
+  dimension: string;
+  caller: string;
+  budgets: {
+    budget: string;
+    rate: string;
+    limit: number;
+    remaining: number;
+    resetAfterMs: number;
+    lockedForMs: number;
+  }[];
+  ban?: OverrideView;
+}

@@ -2,10 +2,12 @@ import { z } from 'zod';
 import { parseConfig } from '../config/config-error.js';
 import { count, duration } from '../config/fields.js';
 import { formatDuration, parseDuration } from '../time/duration.js';
-import { type AdmissionEnv, eventLoop } from './event-loop.js';
+import { type AdmissionEnv, nodeEventLoop } from './event-loop.js';
 import { Pacer } from './pacer.js';
+import { Pressure } from './pressure.js';
 import { RouteLoad } from './route-load.js';
 import { RungBudget } from './rung-budget.js';
+import { SlowStart } from './slow-start.js';
 import { Slots } from './slots.js';
 import { type Entrant, Ticket } from './ticket.js';
 import { WaitingRoom } from './waiting-room.js';
@@ -28,6 +30,7 @@ export interface AdmissionStats {
 }
 
 const REVIEW_MS = 10;
+const HAND_OVER_ABOVE_MS = 25;
 const WARM_AFTER_REQUESTS = 100;
 const REFUSALS_PER_STEP = 32;
 
@@ -37,16 +40,18 @@ export class Admission {
   private readonly room: WaitingRoom;
   private readonly pacer: Pacer;
   private readonly rungs = new RungBudget();
-  private readonly slots = new Slots(() => {
+  private readonly pressure = new Pressure();
+  private readonly slots = new Slots(this.pressure, () => {
     this.room.regroup();
     this.watch();
   });
+  private readonly slowStart = new SlowStart();
   private forced: boolean | undefined;
   private watching = false;
 
   constructor(
     options: AdmissionOptions = {},
-    private readonly env: AdmissionEnv = eventLoop,
+    private readonly env: AdmissionEnv = nodeEventLoop(),
   ) {
     const { maxQueue = 10_000, maxWait = '5s' } = parseConfig(admissionSchema, options, 'admission');
     this.maxQueue = maxQueue;
@@ -92,7 +97,11 @@ export class Admission {
   leave(ticket: Ticket): void {
     if (ticket.state === 'waiting') return this.room.remove(ticket);
     if (ticket.state !== 'running') return this.exempt(ticket);
-    this.slots.complete(ticket, this.env.clock(), this.room.contended);
+    this.slots.complete(ticket, this.env.clock());
+    // Not where the next request would end within this turn too: such a chain would not let the turn end.
+    const { limited, baselineMs } = ticket.entrant.load;
+    if (limited && baselineMs > HAND_OVER_ABOVE_MS && ticket.turn !== this.pacer.turn)
+      this.env.soon(this.handOver);
     this.wake();
   }
 
@@ -128,6 +137,7 @@ export class Admission {
   }
 
   private start(ticket: Ticket, nowMs: number): void {
+    ticket.turn = this.pacer.turn;
     this.slots.take(ticket, nowMs);
     ticket.entrant.start();
   }
@@ -139,6 +149,7 @@ export class Admission {
   }
 
   private startable(nowMs: number): Ticket | undefined {
+    if (!this.slowStart.allows) return undefined;
     return this.room.next(this.room.length > this.room.unlimited && this.slots.hasRoom(nowMs));
   }
 
@@ -154,6 +165,7 @@ export class Admission {
 
   private step(nowMs: number): void {
     this.rungs.charge(nowMs);
+    this.slowStart.tick(nowMs);
     if (!this.pacer.hasTime(nowMs)) return;
     for (let refusals = 0; refusals < REFUSALS_PER_STEP; refusals++) {
       const overdue = this.room.overdue(nowMs);
@@ -167,24 +179,43 @@ export class Admission {
     }
     const ticket = this.startable(nowMs);
     if (!ticket || (this.pacer.yielding && ticket.entrant.priority !== 'critical')) return;
+    this.slowStart.take();
     this.room.remove(ticket);
     this.start(ticket, this.env.clock());
   }
+
+  /** Refills a slot at once. Refilled only between turns, requests would all wait together, then all compute. */
+  private readonly handOver = () => {
+    const nowMs = this.env.clock();
+    const ticket = this.startable(nowMs);
+    if (!ticket?.entrant.load.limited || this.pacer.accepting) return;
+    this.room.remove(ticket);
+    this.start(ticket, nowMs);
+  };
 
   /** The timer runs only while something waits or is limited. */
   private watch(): void {
     if (this.watching) return;
     this.watching = true;
+    this.slowStart.resume(this.env.clock());
     this.env.delay(this.review, REVIEW_MS);
   }
 
   private readonly review = () => {
     const nowMs = this.env.clock();
     this.watching = false;
-    this.room.review(nowMs, this.slots.completed >= WARM_AFTER_REQUESTS);
-    this.rungs.review(nowMs, this.env.idleMs());
+    this.slowStart.tick(nowMs);
+    this.room.review(nowMs, this.slots.completed >= WARM_AFTER_REQUESTS, this.slots.proof);
+    this.pressure.review(nowMs, this.room, this.pacer.longTurnAtMs);
+    if (this.pressure.measureIdle(nowMs, this.env.idleMs())) this.rungs.review(this.pressure.idleShare);
     this.wake();
     this.slots.review(nowMs);
-    if (this.room.length > 0 || this.room.shedding || this.slots.limit !== undefined) this.watch();
+    if (
+      this.room.length > 0 ||
+      this.pressure.contended ||
+      this.pressure.shedding ||
+      this.slots.limit !== undefined
+    )
+      this.watch();
   };
 }

@@ -4,11 +4,14 @@ import type { Ticket } from './ticket.js';
 /** By now a burst, or what a pause held back, has arrived. Only growth after this is overload. */
 const BURST_MS = 500;
 const GRACE_MS = 1000;
+const SURGE_MEMORY_MS = 3000;
 /** Chance alone builds queues of a dozen at 0.8 of capacity, but not of fifty. */
 const GROWTH_TO_REORDER = 16;
 const GROWTH_TO_SHED = 50;
-const CALM_WINDOW_MS = 300;
-const CALM_SHARE_SHED = 0.1;
+const CALM_WINDOW_MS = 250;
+const CALM_SHARE_SHED = 0.2;
+/** Shedding ends at the first sign of calm, so for a while it takes less to start it again. */
+const RELAPSE = { withinMs: 2000, length: 32, waitMs: 100 };
 
 /** Requests that wait for the same thing at the same priority, and whether their queue is a burst or overload. */
 export class Lane {
@@ -19,9 +22,11 @@ export class Lane {
   overloaded = false;
   private backlogSinceMs = 0;
   private lowWater = 0;
+  private surgedAtMs = -Infinity;
   private windowStartMs = 0;
   private arrivals = 0;
   private shed = 0;
+  private overloadedAtMs = -Infinity;
 
   constructor(
     readonly rank: number,
@@ -37,6 +42,7 @@ export class Lane {
     if (this.tickets.length === 0) {
       this.backlogSinceMs = ticket.sinceMs;
       this.lowWater = Infinity;
+      this.surgedAtMs = -Infinity;
       this.growing = false;
     }
     this.tickets.add(ticket);
@@ -49,33 +55,49 @@ export class Lane {
     this.shed++;
   }
 
-  /** A service that is not `warm` yet is slow for reasons that pass, so its backlog is no evidence. */
-  review(nowMs: number, warm: boolean): void {
+  /** Unless `telling`, the backlog has a cause that will pass, such as warm-up, and is no evidence. */
+  review(nowMs: number, telling: boolean): void {
     const { length, oldest } = this.tickets;
     if (this.overloaded) {
       if (nowMs - this.windowStartMs < CALM_WINDOW_MS) return;
       this.overloaded = this.shed > CALM_SHARE_SHED * this.arrivals;
+      this.overloadedAtMs = nowMs;
       this.lowWater = length;
       this.growing = false;
       this.openWindow(nowMs);
       return;
     }
-    const stoodMs = nowMs - this.backlogSinceMs;
-    if (stoodMs < BURST_MS) {
-      this.growing = stoodMs > BURST_MS / 5 && length >= GROWTH_TO_REORDER;
-      return;
+    const waitedMs = oldest ? nowMs - oldest.sinceMs : 0;
+    const recently = nowMs - this.overloadedAtMs < RELAPSE.withinMs;
+    if (recently && length >= RELAPSE.length && waitedMs >= RELAPSE.waitMs) {
+      return this.overload(nowMs);
     }
+    const stoodMs = length === 0 ? 0 : nowMs - this.backlogSinceMs;
+    if (stoodMs >= BURST_MS) return this.followGrowth(nowMs, waitedMs, telling);
+    this.growing = (this.growing || stoodMs > BURST_MS / 5) && length >= GROWTH_TO_REORDER;
+    if (length >= GROWTH_TO_SHED) this.surgedAtMs = nowMs;
+  }
+
+  /** One surge is a burst, whenever it comes. A second, on top of the first, is overload. */
+  private followGrowth(nowMs: number, waitedMs: number, telling: boolean): void {
+    const { length } = this.tickets;
     const grew = length > this.lowWater;
-    this.lowWater = warm ? Math.min(this.lowWater, length) : length;
+    this.lowWater = telling ? Math.min(this.lowWater, length) : length;
     const growth = length - this.lowWater;
-    this.growing = growth >= GROWTH_TO_REORDER || (!warm && grew && length >= GROWTH_TO_SHED);
-    if (growth >= Math.max(GROWTH_TO_SHED, this.lowWater / 4) && nowMs - oldest!.sinceMs >= GRACE_MS) {
+    this.growing = growth >= GROWTH_TO_REORDER || (!telling && grew && length >= GROWTH_TO_SHED);
+    if (!telling && length >= GROWTH_TO_SHED) this.surgedAtMs = nowMs;
+    if (growth < Math.max(GROWTH_TO_SHED, this.lowWater / 4)) return;
+    if (nowMs - this.surgedAtMs > SURGE_MEMORY_MS) {
+      this.backlogSinceMs = nowMs;
+      this.lowWater = Infinity;
+    } else if (waitedMs >= GRACE_MS) {
       this.overload(nowMs);
     }
   }
 
   private overload(nowMs: number): void {
-    if (!this.overloaded) this.openWindow(nowMs);
+    if (this.overloaded) return;
+    this.openWindow(nowMs);
     this.overloaded = true;
   }
 

@@ -1,9 +1,10 @@
+import type { Pressure } from './pressure.js';
 import type { RouteLoad } from './route-load.js';
 
 const FLOOR = 4;
 const WINDOW_MS = 100;
 const WINDOW_SAMPLES = 20;
-const FIRST_PROBE_MS = 500;
+const FIRST_PROBE_MS = 300;
 const PROBE_EVERY_MS = 5000;
 
 /**
@@ -12,80 +13,101 @@ const PROBE_EVERY_MS = 5000;
  */
 export class LimitEstimate {
   limit: number;
-  /** `opening` checks that limiting helps at all; `probing` measures baselines. */
-  private phase: 'opening' | 'steady' | 'probing' = 'opening';
-  private phaseStartMs: number;
+  /** While `opening`, the old backlog drains and the first limit is tried. `probing` measures baselines. */
+  phase: 'opening' | 'steady' | 'probing' = 'opening';
+  /** Latency went on climbing after the first cut, so there is a real backlog behind the gate. */
+  backlogSeen = false;
+  private cut: { atMs: number; perMs: number; latencyMs: number };
   private probeAtMs = 0;
-  private windowStartMs: number;
-  /** Throughput before the limit was last cut. */
-  private perMs: number;
+  private windowStartMs = 0;
   private slowWindows = 0;
   private samples = 0;
-  private totalMs = 0;
-  private totalTargetMs = 0;
   private readonly byRoute = new Map<RouteLoad, { samples: number; totalMs: number }>();
 
-  constructor(first: RouteLoad, nowMs: number) {
-    this.perMs = first.perMs;
-    this.limit = Math.max(FLOOR, first.perMs * first.targetMs);
-    this.phaseStartMs = this.windowStartMs = nowMs;
-  }
-
-  /** Under a cut limit every route looks well. */
-  get steady(): boolean {
-    return this.phase === 'steady';
+  constructor(
+    { perMs, latencyMs, targetMs }: RouteLoad,
+    private readonly pressure: Readonly<Pressure>,
+    nowMs: number,
+  ) {
+    this.cut = { atMs: nowMs, perMs, latencyMs };
+    this.limit = Math.max(FLOOR, perMs * Math.min(targetMs, latencyMs / 2));
   }
 
   /** `reachedAtMs` is when the limit last kept a request waiting. */
   sample(route: RouteLoad, startedMs: number, nowMs: number, reachedAtMs: number): void {
-    if (!this.steady) {
+    if (this.phase !== 'steady') {
+      if (route.risen && route.latencyMs > 3 * this.cut.latencyMs) this.backlogSeen = true;
       // Requests from before the cut say nothing about it.
-      if (startedMs <= this.phaseStartMs) return;
-      const sum = this.byRoute.get(route) ?? { samples: 0, totalMs: 0 };
-      sum.samples++;
-      sum.totalMs += nowMs - startedMs;
-      this.byRoute.set(route, sum);
+      if (startedMs <= this.cut.atMs) return;
+      if (this.samples === 0) this.windowStartMs = nowMs;
     }
-    if (this.samples === 0 && !this.steady) this.windowStartMs = nowMs;
-    this.samples++;
-    this.totalMs += nowMs - startedMs;
-    this.totalTargetMs += route.targetMs;
+    const sum = this.byRoute.get(route) ?? { samples: 0, totalMs: 0 };
+    this.byRoute.set(route, sum);
+    sum.samples++;
+    sum.totalMs += nowMs - startedMs;
     const spanMs = nowMs - this.windowStartMs;
-    if (this.samples < WINDOW_SAMPLES || spanMs < Math.max(WINDOW_MS, this.totalMs / this.samples)) return;
+    if (++this.samples < WINDOW_SAMPLES || spanMs < Math.max(WINDOW_MS, sum.totalMs / sum.samples)) return;
 
-    const slow = this.totalMs > 1.3 * this.totalTargetMs;
-    if (this.steady) this.adjust(slow, reachedAtMs >= this.windowStartMs, nowMs);
-    else this.conclude(slow || this.phase === 'probing', nowMs);
-    this.samples = this.totalMs = this.totalTargetMs = 0;
+    let latencyMs = 0;
+    for (const { totalMs } of this.byRoute.values()) latencyMs += totalMs / this.samples;
+    const perMs = this.samples / spanMs;
+    if (this.phase !== 'steady') this.conclude(latencyMs, perMs, nowMs);
+    else if (reachedAtMs >= this.windowStartMs) this.adjust(latencyMs, perMs, nowMs);
+    else this.limit = Math.max(this.limit, 2 * perMs * latencyMs);
+    this.samples = 0;
+    this.byRoute.clear();
     this.windowStartMs = nowMs;
   }
 
-  private adjust(slow: boolean, reached: boolean, nowMs: number): void {
-    if (!reached) return;
-    const spanMs = nowMs - this.windowStartMs;
-    this.slowWindows = slow ? this.slowWindows + 1 : 0;
-    if (this.slowWindows < 2) this.perMs = this.samples / spanMs;
-    if (this.slowWindows < 2 && nowMs < this.probeAtMs) {
-      this.limit = Math.max(FLOOR, this.limit / 2, this.totalTargetMs / spanMs);
-      return;
-    }
-    this.phase = 'probing';
-    this.phaseStartMs = nowMs;
-    this.slowWindows = 0;
-    this.limit = Math.max(FLOOR / 2, this.limit / 3);
+  private mean(of: (route: RouteLoad) => number): number {
+    let total = 0;
+    for (const [route, { samples }] of this.byRoute) total += of(route) * samples;
+    return total / this.samples;
   }
 
-  /** With `rebase`, the latency just seen is the routes' own, and no limit would lower it. */
-  private conclude(rebase: boolean, nowMs: number): void {
-    let targetMs = 0;
-    for (const [route, { samples, totalMs }] of this.byRoute) {
-      if (rebase && samples >= 4) route.baselineMs = totalMs / samples;
-      targetMs += route.targetMs * samples;
+  private get targetMs(): number {
+    // A backlog that stands in the event loop delays probes and rungs too, so it is kept shorter.
+    const tight = this.pressure.loopBusy && this.pressure.shedding;
+    return this.mean(({ targetMs, baselineMs }) =>
+      tight ? Math.min(targetMs, 1.1 * baselineMs + 12) : targetMs,
+    );
+  }
+
+  private adjust(latencyMs: number, perMs: number, nowMs: number): void {
+    const { targetMs } = this;
+    this.slowWindows = latencyMs > 1.3 * targetMs && this.limit > FLOOR ? this.slowWindows + 1 : 0;
+    // A probe costs throughput, which a service that is working off a burst cannot spare.
+    if (this.slowWindows < 3 && (nowMs < this.probeAtMs || !this.pressure.shedding)) {
+      this.limit = Math.max(FLOOR, this.limit / 2, perMs * targetMs);
+      return;
     }
-    const unsure = this.phase === 'opening' || targetMs < 0.8 * this.totalTargetMs;
+    this.probe(latencyMs, perMs, nowMs);
+  }
+
+  private probe(latencyMs: number, perMs: number, nowMs: number): void {
+    this.phase = 'probing';
+    this.cut = { atMs: nowMs, perMs, latencyMs };
+    this.slowWindows = 0;
+    this.limit = Math.max(FLOOR / 2, Math.min(this.limit, perMs * latencyMs) / 3);
+  }
+
+  private conclude(latencyMs: number, perMs: number, nowMs: number): void {
+    // A cut that cost no throughput, or left the loop no rest, left a backlog: this is no baseline yet.
+    const restless = this.pressure.idleShare < 0.03 && latencyMs < 0.7 * this.cut.latencyMs;
+    const stillQueued = (restless || perMs > 0.9 * this.cut.perMs) && this.limit > FLOOR;
+    if (this.phase === 'probing' && stillQueued) return this.probe(latencyMs, perMs, nowMs);
+    const baselineMs = this.mean((route) => route.baselineMs);
+    const unsure = this.phase === 'opening' || latencyMs < 0.7 * baselineMs;
+    const cutHurt =
+      (perMs < 0.7 * this.cut.perMs || latencyMs > 1.1 * this.cut.latencyMs) && !this.backlogSeen;
+    const slowByItself = cutHurt && !this.pressure.loopBusy && latencyMs > 1.5 * baselineMs;
+    if (this.phase === 'probing' || slowByItself) {
+      for (const [route, { samples, totalMs }] of this.byRoute) {
+        if (samples >= 4) route.baselineMs = totalMs / samples;
+      }
+    }
     this.probeAtMs = nowMs + (unsure ? FIRST_PROBE_MS : PROBE_EVERY_MS);
-    this.limit = Math.max(FLOOR, (this.perMs * targetMs) / this.samples);
+    this.limit = Math.max(FLOOR, this.cut.perMs * this.targetMs);
     this.phase = 'steady';
-    this.byRoute.clear();
   }
 }

@@ -22,6 +22,10 @@ export interface PacedWork {
 export class Pacer {
   /** libuv accepts one connection a turn, so while connections are waiting, turns must do little else. */
   accepting = false;
+  /** When a turn last went mostly to work that the pacer did not start. */
+  longTurnAtMs = -Infinity;
+  /** Counts the turns that it has watched. */
+  turn = 0;
   private acceptedThisTurn = false;
   private acceptingTurns = 0;
   private armed = false;
@@ -48,9 +52,12 @@ export class Pacer {
 
   /** Whether this turn has time for another step's work. */
   hasTime(nowMs: number): boolean {
-    // When other work makes turns long, requests still get a third of the time.
-    const elsewhereMs = nowMs - (this.rearmedAtMs ?? nowMs);
-    this.stepsUntilMs ??= nowMs + Math.min(LONGEST_TURN_MS, Math.max(TURN_MS, elsewhereMs / 2));
+    if (this.stepsUntilMs === undefined) {
+      const elsewhereMs = nowMs - (this.rearmedAtMs ?? nowMs);
+      if (elsewhereMs > 2 * LONGEST_TURN_MS) this.longTurnAtMs = nowMs;
+      // When other work makes turns long, requests still get a third of the time.
+      this.stepsUntilMs = nowMs + Math.min(LONGEST_TURN_MS, Math.max(TURN_MS, elsewhereMs / 2));
+    }
     return nowMs < this.stepsUntilMs;
   }
 
@@ -79,6 +86,7 @@ export class Pacer {
 
   private readonly endTurn = () => {
     const nowMs = this.env.clock();
+    this.turn++;
     this.acceptingTurns = this.yielding ? this.acceptingTurns + 1 : 0;
     this.accepting = this.acceptedThisTurn;
     this.acceptedThisTurn = this.armed = false;

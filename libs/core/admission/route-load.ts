@@ -1,13 +1,13 @@
 import { Chain } from './chain.js';
+import { LatencyWindow } from './latency-window.js';
 import type { Ticket } from './ticket.js';
 
-const WINDOW_MS = 25;
-const WINDOW_SAMPLES = 16;
 /** Fewer requests than this are no backlog, however slow they are. */
 const FEW_IN_FLIGHT = 16;
 /** A route that usually takes this long is waiting for something to happen, not for capacity. */
 const LONG_POLL_MS = 2000;
 const RISES_TO_SATURATE = 3;
+const WINDOWS_TO_LEARN = 4;
 
 /**
  * One route's latency. A route is saturated when its latency keeps rising while its throughput does not:
@@ -19,16 +19,14 @@ export class RouteLoad {
   limited = false;
   /** Its latency when nothing queues. NaN until the first window closes. */
   baselineMs = NaN;
-  /** Mean latency and completions of the last window. */
+  /** Mean latency and throughput in the last window. */
   latencyMs = 0;
   perMs = 0;
+  /** In the last window its requests stood in a queue somewhere behind the gate. */
+  risen = false;
   rungsInFlight = 0;
   rungLimit = 16;
-  private windowStartMs = NaN;
-  private inFlightAtStart = 0;
-  private samples = 0;
-  private totalMs = 0;
-  private leastMs = Infinity;
+  private window: LatencyWindow | undefined;
   private calmWindows = 0;
   private rises = 0;
   private markMs = 0;
@@ -48,57 +46,60 @@ export class RouteLoad {
     return this.rises >= RISES_TO_SATURATE;
   }
 
-  /** Its latency is well over its baseline. */
-  get risen(): boolean {
-    return this.baselineMs < LONG_POLL_MS && this.latencyMs > 1.6 * this.baselineMs + 8;
+  /** Its latency is at a baseline that was seen in calm, or measured under a cut limit. */
+  get settled(): boolean {
+    return (this.limited || this.learned) && this.latencyMs < 1.25 * this.baselineMs + 4;
   }
 
-  get settled(): boolean {
-    return this.latencyMs < 1.25 * this.baselineMs + 4;
+  private get learned(): boolean {
+    return this.calmWindows >= WINDOWS_TO_LEARN;
   }
 
   /** Records a completion, and says whether it closed a window. `contended`: requests are piling up at the gate. */
   sample(latencyMs: number, nowMs: number, contended: boolean): boolean {
-    if (Number.isNaN(this.windowStartMs)) this.windowStartMs = nowMs;
-    this.totalMs += latencyMs;
-    if (latencyMs < this.leastMs) this.leastMs = latencyMs;
-    if (++this.samples < WINDOW_SAMPLES || nowMs - this.windowStartMs < WINDOW_MS) return false;
+    const inFlight = this.running.length;
+    const window = (this.window ??= new LatencyWindow(nowMs, inFlight));
+    const slowAboveMs = this.learned ? 1.6 * this.baselineMs + 8 : this.targetMs;
+    window.add(latencyMs, slowAboveMs);
+    if (!window.isFull(nowMs, inFlight, this.learned || contended)) return false;
 
-    this.latencyMs = this.totalMs / this.samples;
-    this.perMs = this.samples / (nowMs - this.windowStartMs);
-    if (Number.isNaN(this.baselineMs)) this.baselineMs = this.leastMs;
-    const growth = (this.running.length - this.inFlightAtStart) / this.samples;
-    if (this.limited) this.rises = 0;
-    else this.countRises(growth);
+    this.window = new LatencyWindow(nowMs, inFlight);
+    this.latencyMs = window.totalMs / window.samples;
+    this.perMs = window.samples / (nowMs - window.startMs);
+    // Until the baseline is known, one quick answer shows that the slow ones may be slow by nature.
+    const slow = (this.learned ? this.latencyMs : window.leastMs) > slowAboveMs;
+    const growth = window.growth(inFlight);
+    const pilingUp = contended && !this.learned && growth > 1 && window.leastMs > this.latencyMs / 2;
+    this.risen = ((slow && window.queued) || pilingUp) && !(this.baselineMs >= LONG_POLL_MS);
+    if (Number.isNaN(this.baselineMs)) this.baselineMs = window.leastMs;
+    if (this.limited || this.latencyMs <= slowAboveMs || this.latencyMs < this.markMs / 4) {
+      this.rises = this.markMs = 0;
+    } else if (!this.risen) {
+      this.rises = Math.max(0, this.rises - 1);
+      if (this.rises === 0) this.markMs = 0;
+    } else if (window.leastSlowMs > 1.3 * this.markMs) {
+      this.countRise(window.leastSlowMs, growth);
+    }
     if (!this.limited && !contended && growth < 0.25) this.learn();
-    this.windowStartMs = nowMs;
-    this.inFlightAtStart = this.running.length;
-    this.samples = this.totalMs = 0;
-    this.leastMs = Infinity;
+    // A baseline that was first taken behind a backlog is too high.
+    else if (!this.learned) this.baselineMs = Math.min(this.baselineMs, this.latencyMs);
     return true;
   }
 
-  /** `growth` is how many requests piled up for each that completed. */
-  private countRises(growth: number): void {
-    const { latencyMs, perMs } = this;
-    const backlogged = this.running.length >= Math.max(FEW_IN_FLIGHT, 0.7 * perMs * latencyMs);
-    if (!this.risen || latencyMs <= this.targetMs || latencyMs < this.markMs / 2) {
-      this.rises = this.markMs = 0;
-    } else if (backlogged && latencyMs > 1.3 * this.markMs) {
-      if (this.rises === 0 || perMs > 2 * this.perMsAtFirstRise) {
-        this.rises = 0;
-        this.perMsAtFirstRise = perMs;
-      }
-      this.rises += growth > 2 ? 1.5 : 1;
-      this.markMs = latencyMs;
+  private countRise(markMs: number, growth: number): void {
+    if (this.running.length < Math.max(FEW_IN_FLIGHT, 0.7 * this.perMs * this.latencyMs)) return;
+    if (this.rises === 0 || this.perMs > 2 * this.perMsAtFirstRise) {
+      this.rises = 0;
+      this.perMsAtFirstRise = this.perMs;
     }
+    this.rises += growth > 2 ? 1.5 : 1;
+    this.markMs = markMs;
   }
 
-  /** Quick at first and downwards; slow upwards, so that a creeping backlog does not pass for normal. */
+  /** Quick at first; then slow, so that a creeping backlog does not pass for normal. */
   private learn(): void {
     const changeMs = this.latencyMs - this.baselineMs;
-    if (++this.calmWindows <= 4) this.baselineMs += changeMs / this.calmWindows;
-    else if (changeMs < 0) this.baselineMs += changeMs / 50;
+    if (++this.calmWindows <= WINDOWS_TO_LEARN) this.baselineMs += changeMs / this.calmWindows;
     else this.baselineMs += Math.min(changeMs, this.targetMs) / 100;
   }
 }

@@ -3,9 +3,9 @@ import type { Ticket } from './ticket.js';
 const LEAST_SHARE = 0.05;
 const MOST_SHARE = 0.6;
 const MOST_CREDIT_MS = 10;
-const REVIEW_MS = 100;
 /** Only the work before a rung's first wait can be timed; this allows for the rest. */
 const COST_FACTOR = 1.5;
+const LATE_MS = 85;
 const SLOW_RUNG_MS = 50;
 const LEAST_IN_FLIGHT = 4;
 const MOST_IN_FLIGHT = 256;
@@ -16,13 +16,13 @@ export class RungBudget {
   private creditMs = MOST_CREDIT_MS;
   private creditedAtMs = 0;
   private runningSinceMs: number | undefined;
-  private reviewedAtMs = 0;
-  private idleMs = 0;
 
-  allows({ entrant }: Ticket, nowMs: number): boolean {
+  allows({ entrant, sinceMs }: Ticket, nowMs: number): boolean {
     this.creditMs = Math.min(MOST_CREDIT_MS, this.creditMs + (nowMs - this.creditedAtMs) * this.share);
     this.creditedAtMs = nowMs;
-    return entrant.hasRung && this.creditMs > 0 && entrant.load.rungsInFlight < entrant.load.rungLimit;
+    // Scarce credit goes to requests that can still be answered in time.
+    const neededMs = nowMs - sinceMs > LATE_MS ? MOST_CREDIT_MS / 2 : 0;
+    return entrant.hasRung && this.creditMs > neededMs && entrant.load.rungsInFlight < entrant.load.rungLimit;
   }
 
   take(ticket: Ticket, nowMs: number): void {
@@ -49,11 +49,8 @@ export class RungBudget {
         : Math.min(MOST_IN_FLIGHT, load.rungLimit + 1);
   }
 
-  review(nowMs: number, idleMs: number): void {
-    if (nowMs - this.reviewedAtMs < REVIEW_MS) return;
-    const spare = (idleMs - this.idleMs) / (nowMs - this.reviewedAtMs) > 0.2;
+  review(idleShare: number): void {
+    const spare = idleShare > 0.2;
     this.share = spare ? Math.min(MOST_SHARE, this.share + 0.05) : Math.max(LEAST_SHARE, this.share / 2);
-    this.reviewedAtMs = nowMs;
-    this.idleMs = idleMs;
   }
 }

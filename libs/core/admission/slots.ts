@@ -1,9 +1,12 @@
 import { LimitEstimate } from './limit-estimate.js';
+import type { Pressure } from './pressure.js';
 import type { RouteLoad } from './route-load.js';
 import type { Ticket } from './ticket.js';
 
+export type LimitProof = 'none' | 'early' | 'full';
+
 const LIFT_AFTER_MS = 3000;
-const SETTLED_WINDOWS = 4;
+const DOUBTS_TO_RELEASE = 4;
 
 /**
  * The running requests. Routes whose latency has risen share one concurrency limit, since they may share a
@@ -13,17 +16,26 @@ export class Slots {
   inFlight = 0;
   completed = 0;
   private estimate: LimitEstimate | undefined;
-  /** The limited routes, each with its run of settled windows. */
+  /** The limited routes, each with the doubts that its latest windows cast on that. */
   private readonly routes = new Map<RouteLoad, number>();
   private taken = 0;
   private reachedAtMs = 0;
   private completedAtMs = 0;
 
   /** `regroup` is called when a route comes under the limit or leaves it. */
-  constructor(private readonly regroup: () => void) {}
+  constructor(
+    private readonly pressure: Readonly<Pressure>,
+    private readonly regroup: () => void,
+  ) {}
 
   get limit(): number | undefined {
     return this.estimate && Math.round(this.estimate.limit);
+  }
+
+  /** Whether a queue at the limit shows overload. Until the limit proves to help, it may be the only cause. */
+  get proof(): LimitProof {
+    if (this.estimate?.phase !== 'opening') return 'full';
+    return this.estimate.backlogSeen || this.pressure.loopBusy ? 'early' : 'none';
   }
 
   /** Whether a request of a limited route may start. Ask only for one that wants to. */
@@ -50,28 +62,35 @@ export class Slots {
     if (load.limited) this.taken--;
   }
 
-  /** Frees the slot and learns from the latency. `contended`: requests are piling up for the event loop. */
-  complete(ticket: Ticket, nowMs: number, contended: boolean): void {
+  /** Frees the slot and learns from the latency. */
+  complete(ticket: Ticket, nowMs: number): void {
+    const { contended, longTurns } = this.pressure;
     const { load } = ticket.entrant;
     this.free(ticket);
     this.completed++;
+    const blocked = this.estimate !== undefined && this.reachedAtMs > ticket.sinceMs;
+    // Handlers that compute after an await escape the pacer, and only the limit can shorten their turns.
+    const jammed = contended && longTurns;
     if (load.limited) {
+      if (jammed) this.reachedAtMs = nowMs;
       this.completedAtMs = nowMs;
       this.estimate?.sample(load, ticket.sinceMs, nowMs, this.reachedAtMs);
     }
-    if (!load.sample(nowMs - ticket.sinceMs, nowMs, contended)) return;
+    if (!load.sample(nowMs - ticket.sinceMs, nowMs, contended || blocked)) return;
     this.freeHeld(load, ticket.sinceMs);
     if (load.limited) this.reconsider(load);
-    else if (load.saturated || (load.risen && (contended || this.reachedAtMs > ticket.sinceMs))) {
+    else if (load.saturated || (load.risen && (contended || blocked)) || (jammed && !load.settled)) {
       this.restrict(load, nowMs);
     }
   }
 
   /** Lifts a limit that nobody meets, and frees slots when all of them are held and none comes back. */
   review(nowMs: number): void {
-    if (nowMs - this.reachedAtMs > LIFT_AFTER_MS) for (const load of this.routes.keys()) this.release(load);
+    if (!this.estimate) return;
+    const lift = nowMs - this.reachedAtMs > LIFT_AFTER_MS;
     for (const load of this.routes.keys()) {
-      if (nowMs - this.completedAtMs > load.holdMs / 2) this.freeHeld(load, nowMs);
+      if (lift) this.release(load);
+      else if (nowMs - this.completedAtMs > load.holdMs / 2) this.freeHeld(load, nowMs);
     }
   }
 
@@ -81,7 +100,7 @@ export class Slots {
   }
 
   private restrict(load: RouteLoad, nowMs: number): void {
-    this.estimate ??= new LimitEstimate(load, nowMs);
+    this.estimate ??= new LimitEstimate(load, this.pressure, nowMs);
     this.reachedAtMs = this.completedAtMs = nowMs;
     this.routes.set(load, 0);
     load.limited = true;
@@ -89,13 +108,16 @@ export class Slots {
     this.regroup();
   }
 
-  /** A route that is well while others fill the limit does not share their trouble. */
   private reconsider(load: RouteLoad): void {
-    const well =
-      load.settled && this.estimate?.steady && [...this.routes.keys()].some((other) => other.risen);
-    const windows = well ? this.routes.get(load)! + 1 : 0;
-    this.routes.set(load, windows);
-    if (windows >= SETTLED_WINDOWS) this.release(load);
+    const { phase, limit } = this.estimate!;
+    // The requests from before the limit are ending in no order, so they never stood in a queue.
+    const mistaken =
+      phase === 'opening' && !load.risen && load.running.length > 2 * limit && !this.pressure.loopBusy;
+    // A route that is well while others fill the limit does not share their trouble.
+    const well = phase === 'steady' && load.settled && [...this.routes.keys()].some((other) => other.risen);
+    const doubts = mistaken || well ? this.routes.get(load)! + (mistaken ? 2 : 1) : 0;
+    this.routes.set(load, doubts);
+    if (doubts >= DOUBTS_TO_RELEASE) this.release(load);
   }
 
   private release(load: RouteLoad): void {

@@ -18,6 +18,8 @@ export interface Entrant {
 /** One request's place in admission. Callers only hand it back. */
 export class Ticket {
   state: 'waiting' | 'running' | 'degraded' | 'done' = 'done';
+  /** The event-loop turn in which it started. */
+  turn = 0;
   lane: Lane | undefined = undefined;
   older: Ticket | undefined = undefined;
   newer: Ticket | undefined = undefined;

@@ -1,17 +1,16 @@
 import { PRIORITIES } from '../events/event-map.js';
 import { Lane } from './lane.js';
+import type { LimitProof } from './slots.js';
 import type { Ticket } from './ticket.js';
 
 /** How long a request waits in overload, which leaves its rung time to answer within 100 ms. */
-const SHEDDING_WAIT_MS = 40;
+const SHEDDING_WAIT_MS = 30;
 
 /** The queue: for each priority, a lane for limited routes and a lane for the rest. */
 export class WaitingRoom {
   length = 0;
   /** How many wait for the event loop alone. */
   unlimited = 0;
-  /** The queue for the event loop is growing. */
-  contended = false;
   /** In the order served. */
   private readonly lanes = PRIORITIES.flatMap((_, rank) => [new Lane(rank, true), new Lane(rank, false)]);
 
@@ -19,6 +18,10 @@ export class WaitingRoom {
 
   get shedding(): boolean {
     return this.lanes.some((lane) => lane.overloaded);
+  }
+
+  get contended(): boolean {
+    return this.lanes.some((lane) => !lane.limited && (lane.growing || lane.overloaded));
   }
 
   add(ticket: Ticket): void {
@@ -64,9 +67,12 @@ export class WaitingRoom {
     return undefined;
   }
 
-  review(nowMs: number, warm: boolean): void {
-    for (const lane of this.lanes) lane.review(nowMs, warm);
-    this.contended = this.lanes.some((lane) => !lane.limited && (lane.growing || lane.overloaded));
+  review(nowMs: number, warm: boolean, proof: LimitProof): void {
+    // While an old backlog drains every limited lane stands still, but only the last is sure to be too much.
+    const last = proof === 'early' && this.lanes.findLast((lane) => lane.limited && lane.tickets.length > 0);
+    for (const lane of this.lanes) {
+      lane.review(nowMs, warm && (!lane.limited || proof === 'full' || lane === last));
+    }
   }
 
   /** Moves requests whose route has come under the limit, or left it. */

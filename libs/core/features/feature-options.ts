@@ -4,7 +4,9 @@ import { name } from '../config/fields.js';
 import { PRIORITIES } from '../events/event-map.js';
 import { checkThreshold } from '../health/signals.js';
 
-const thresholds = z.record(name, z.number());
+const thresholds = z
+  .record(name, z.number())
+  .refine((bySignal) => Object.keys(bySignal).length > 0, 'must name a signal');
 
 const featureSchema = z.strictObject({
   /** It degrades when any of these signals is above its value. Default: it follows the level. */

@@ -1,6 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
+/** Where v1 mounts the two CPU controllers when they share a hierarchy. */
+const JOINED = 'cpu,cpuacct';
+
 /** A file that is not there reads as empty: that controller is off, or this is not Linux. */
 function read(...path: string[]): string {
   try {
@@ -41,8 +44,8 @@ export class Cgroup {
         if (controllers === '') this.addV2(join(mount, group));
         if (names.includes('memory')) this.addV1Memory(join(mount, 'memory', group));
         if (!names.includes('cpu')) continue;
-        const accounts = names.includes('cpuacct') ? controllers! : 'cpuacct';
-        this.addV1Cpu(join(mount, controllers!, group), join(mount, accounts, group));
+        const [cpu, accounts] = names.includes('cpuacct') ? [JOINED, JOINED] : ['cpu', 'cpuacct'];
+        this.addV1Cpu(join(mount, cpu, group), join(mount, accounts, group));
       }
     }
   }

@@ -5,14 +5,14 @@ import { Cgroup, tightest } from './cgroup.js';
 import { Gauge } from './gauge.js';
 
 async function hostCpu(): Promise<number> {
-  const { currentLoad } = await import('systeminformation');
+  const { currentLoad } = await import('systeminformation/linux');
   return ((await currentLoad())?.currentLoad ?? NaN) / 100;
 }
 
 async function hostMemory(): Promise<number> {
-  const { mem } = await import('systeminformation');
-  const { total = NaN, available = NaN } = (await mem()) ?? {};
-  return 1 - available / total;
+  const { mem } = await import('systeminformation/linux');
+  const memory = await mem();
+  return memory ? 1 - memory.available / memory.total : NaN;
 }
 
 /** CPU and memory, each as the tightest of the host, the container and this process. */

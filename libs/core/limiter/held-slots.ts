@@ -38,6 +38,6 @@ export class HeldSlots {
   }
 }
 
-function isSlot({ check, receipt }: Reading): boolean {
+export function isSlot({ check, receipt }: Reading): boolean {
   return receipt !== undefined && check.meter.rule.algorithm.name === 'concurrency';
 }

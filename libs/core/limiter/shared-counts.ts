@@ -5,7 +5,9 @@ import { RedisLink, RedisUnavailableError } from '../redis/redis-link.js';
 import { Script } from '../redis/script.js';
 import type { RedisClient, RedisTarget } from '../redis/target.js';
 import { monotonicClock } from '../time/clock.js';
+import { orAfter } from '../time/or-after.js';
 import { giveBack, type Check, type Maybe, type Reading, type Verdict } from './check.js';
+import { isSlot } from './held-slots.js';
 import { KnownRefusals, REFUSAL_TRUSTED_MS } from './known-refusals.js';
 import { Leases } from './leases.js';
 import { lua } from './lua.generated.js';
@@ -119,20 +121,11 @@ export class SharedCounts implements StoreListener {
     return decideInStages([...shards.values()].map((part) => () => this.store.consume(part)));
   }
 
-  private hurry(verdict: Promise<Verdict>, checks: readonly Check[], waitMs: number): Promise<Verdict> {
-    return new Promise((resolve) => {
-      let late = false;
-      const timer = setTimeout(() => {
-        late = true;
-        resolve(this.decideWithoutRedis(checks));
-      }, waitMs);
-      void verdict.then((answer) => {
-        clearTimeout(timer);
-        if (late)
-          giveBack(answer.readings.filter(({ check }) => check.meter.rule.algorithm.name === 'concurrency'));
-        resolve(answer);
-      });
-    });
+  private async hurry(verdict: Promise<Verdict>, checks: readonly Check[], waitMs: number): Promise<Verdict> {
+    const inTime = await orAfter(verdict, waitMs);
+    if (inTime) return inTime;
+    void verdict.then(({ readings }) => giveBack(readings.filter(isSlot)));
+    return this.decideWithoutRedis(checks);
   }
 
   private knownRefusal(checks: readonly Check[], trustedMs: number): Verdict | undefined {

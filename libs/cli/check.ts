@@ -1,14 +1,28 @@
-import { ConfigError, messageOf } from '../core/config/config-error.js';
+import { ConfigError, locate, messageOf } from '../core/config/config-error.js';
 import { checkFeature } from '../core/features/feature-options.js';
 import { parsePolicy } from '../core/policy/policy-document.js';
-import type { Policy } from '../core/policy/policy-schema.js';
+import type { Policy, Preset } from '../core/policy/policy-schema.js';
 import { readPolicyText } from '../core/policy/policy-text.js';
+import { CallerList } from '../nest/callers/caller-list.js';
 
 const ANSWER_WITHIN_MS = 10_000;
 
-/** Any signal's name passes here, since the app may define its own. */
-function checkFeatures({ features = {} }: Policy): void {
-  for (const [name, options] of Object.entries(features)) {
+function checkLayer(layer: Preset): void {
+  const withoutMethod = Object.keys(layer.routes ?? {}).find((route) => route.trim().startsWith('/'));
+  if (withoutMethod)
+    throw new ConfigError(['routes', withoutMethod], "needs its method, as in 'POST /login'");
+  for (const list of ['allow', 'deny'] as const) {
+    locate(undefined, [list], () => new CallerList().add(layer[list] ?? {}, () => true));
+  }
+}
+
+/** Any name of a route, dimension, feature or signal passes here, since only the app knows its own. */
+function checkPolicy(policy: Policy): void {
+  checkLayer(policy);
+  for (const [name, preset] of Object.entries(policy.presets ?? {})) {
+    locate(undefined, ['presets', name], () => checkLayer(preset));
+  }
+  for (const [name, options] of Object.entries(policy.features ?? {})) {
     checkFeature(name, options, Object.keys({ ...options.degradeAbove, ...options.restoreBelow }));
   }
 }
@@ -16,7 +30,7 @@ function checkFeatures({ features = {} }: Policy): void {
 /** Checks all that can be known without the app. */
 export async function checkAlone(file: string): Promise<{ text: string; policy: Policy }> {
   const text = await readPolicyText(file);
-  return { text, policy: parsePolicy(text, file, checkFeatures) };
+  return { text, policy: parsePolicy(text, file, checkPolicy) };
 }
 
 /** Has a running app check the text as it would its own file. Nothing changes there. */

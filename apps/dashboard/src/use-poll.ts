@@ -9,7 +9,13 @@ export interface Polled<Answer> {
 }
 
 /** Asks again `everyMs` after each answer, and at once when `version` changes. A hidden tab asks nothing. */
-export function usePoll<Answer>(api: Api, path: string, everyMs: number, version = 0): Polled<Answer> {
+export function usePoll<Answer>(
+  api: Api,
+  path: string,
+  everyMs: number,
+  version = 0,
+  question?: object,
+): Polled<Answer> {
   const [polled, setPolled] = useState<Polled<Answer>>({});
   useEffect(() => {
     let timer: number | undefined;
@@ -18,7 +24,7 @@ export function usePoll<Answer>(api: Api, path: string, everyMs: number, version
       clearTimeout(timer);
       const mine = ++latest;
       if (document.hidden) return;
-      const result = await api<Answer>('GET', path).then(
+      const result = await api<Answer>(question ? 'POST' : 'GET', path, question).then(
         (data) => ({ data, receivedAt: Date.now(), error: undefined }),
         (error: ApiError) => ({ error }),
       );
@@ -34,6 +40,6 @@ export function usePoll<Answer>(api: Api, path: string, everyMs: number, version
       clearTimeout(timer);
       document.removeEventListener('visibilitychange', askNow);
     };
-  }, [api, path, everyMs, version]);
+  }, [api, path, everyMs, version, question]);
   return polled;
 }

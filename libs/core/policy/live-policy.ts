@@ -7,10 +7,12 @@ import type { PolicyLayer } from './layer.js';
 import { describeChange, idOf, layersOf, type Change, type Override } from './override.js';
 import type { Policy, Preset } from './policy-schema.js';
 
-/** What enforces the layers. Both methods throw a `ConfigError` whose path points into the bad layer. */
+/** What enforces the layers. `check` and `apply` throw a `ConfigError` whose path points into the bad layer. */
 export interface PolicyTarget {
   check(layers: PolicyLayer[]): void;
   apply(layers: PolicyLayer[]): void;
+  /** The route that a person means by this spelling. */
+  idOf(route: string): string | undefined;
 }
 
 const layerOf = ({ limits, routes, allow, deny }: Preset): PolicyLayer => ({ limits, routes, allow, deny });
@@ -34,10 +36,12 @@ export class LivePolicy {
   /** Checks every preset too: the middle of an incident is no time to find a mistake in one. */
   checkFile(file: Policy): void {
     this.target.check([layerOf(file)]);
+    this.checkRoutesDiffer(file);
     this.features.check({ features: file.features, degrade: file.degrade });
     for (const [name, preset] of Object.entries(file.presets ?? {})) {
       locate(undefined, ['presets', name], () => {
         this.target.check([layerOf(file), layerOf(preset)]);
+        this.checkRoutesDiffer(preset);
         this.features.check({ degrade: preset.degrade });
       });
     }
@@ -69,6 +73,16 @@ export class LivePolicy {
     if (news.length === 0) return;
     const more = news.length > 3 ? `; and ${news.length - 3} more` : '';
     this.events.emit('policy', { source: 'override', summary: news.slice(0, 3).join('; ') + more });
+  }
+
+  private checkRoutesDiffer({ routes = {} }: Preset): void {
+    const spellings = new Map<string | undefined, string>();
+    for (const route of Object.keys(routes)) {
+      const id = this.target.idOf(route);
+      const earlier = spellings.get(id);
+      if (earlier) throw new ConfigError(['routes', route], `is the same route as ${quote(earlier)}`);
+      spellings.set(id, route);
+    }
   }
 
   private enforce(): void {

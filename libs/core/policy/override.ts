@@ -13,7 +13,12 @@ const changeSchema = z.discriminatedUnion('kind', [
     rule: z.custom<RuleInput | RuleInput[]>((rule) => rule != null),
   }),
   z.object({ kind: z.literal('priority'), route: z.string(), priority: z.enum(PRIORITIES) }),
-  z.object({ kind: z.literal('ban'), dimension: z.string(), caller: z.string() }),
+  z.object({
+    kind: z.literal('ban'),
+    dimension: z.string(),
+    caller: z.string(),
+    label: z.string().optional(),
+  }),
   z.object({
     kind: z.literal('preset'),
     preset: z.string(),
@@ -64,7 +69,7 @@ export function describeChange(change: Change): string {
     case 'priority':
       return `Give ${change.route} ${change.priority} priority`;
     case 'ban':
-      return `Ban ${change.dimension} ${change.caller}`;
+      return `Ban ${change.dimension} ${change.label ?? change.caller}`;
     case 'preset':
       return `Apply preset ${change.preset}`;
   }

@@ -11,6 +11,7 @@ import {
   type Document,
 } from 'yaml';
 import { ConfigError, messageOf, parseConfig } from '../config/config-error.js';
+import { quote } from '../time/duration.js';
 import { policySchema, type Policy } from './policy-schema.js';
 
 /** Where the deepest part of `path` that the document spells out begins. */
@@ -47,7 +48,9 @@ function keepCallersAsWritten(document: Document): void {
  * Reads a policy in YAML or JSON and passes it to `check`. Any `ConfigError`, from `check` too, comes out
  * naming `file` and the line.
  */
-export function parsePolicy(text: string, file: string, check: (policy: Policy) => void): Policy {
+export function parsePolicy(saved: string, file: string, check: (policy: Policy) => void): Policy {
+  // Text pasted from a wiki or a chat has no-break spaces, which YAML takes for letters.
+  const text = saved.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
   const lines = new LineCounter();
   const lineAt = (offset: number) => `${file}, line ${lines.linePos(offset).line}`;
   const document = parseDocument(text, {
@@ -58,9 +61,9 @@ export function parsePolicy(text: string, file: string, check: (policy: Policy) 
   });
   const fault = document.errors[0] ?? document.warnings[0];
   if (fault) {
-    const problem =
-      fault.code === 'MULTIPLE_DOCS' ? 'A policy is one document: remove the ---' : fault.message;
-    throw new ConfigError([], problem, lineAt(fault.pos[0]));
+    const line = text.split('\n')[lines.linePos(fault.pos[0]).line - 1] ?? '';
+    const problem = fault.code === 'MULTIPLE_DOCS' ? 'A policy is one document' : fault.message;
+    throw new ConfigError([], `${problem}, at ${quote(line.trim())}`, lineAt(fault.pos[0]));
   }
   visit(document, {
     Alias(_key, alias) {

@@ -20,7 +20,9 @@ export function BanDialog({ dimension, caller, label = caller }: Caller) {
       confirm="Ban"
       danger
       lasting
-      submit={(terms) => api('POST', '/bans', { dimension, caller, ...terms }).then(() => `Banned ${label}`)}
+      submit={(terms) =>
+        api('POST', '/bans', { dimension, caller, label, ...terms }).then(() => `Banned ${label}`)
+      }
     />
   );
 }
@@ -37,7 +39,7 @@ export function ResetDialog({ dimension, caller, label = caller }: Caller) {
         </>
       }
       confirm="Reset"
-      submit={() => api('POST', '/callers/reset', { dimension, caller }).then(() => `Reset ${label}`)}
+      submit={() => api('POST', '/callers/reset', { dimension, caller, label }).then(() => `Reset ${label}`)}
     />
   );
 }

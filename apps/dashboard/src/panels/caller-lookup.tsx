@@ -10,10 +10,10 @@ import { Table } from '../parts/table.js';
 import { usePoll } from '../use-poll.js';
 import { UndoButton } from './overrides.js';
 
-function Found({ dimension, caller }: Caller) {
+function Found({ asked }: { asked: Caller }) {
   const { api, state, version, show } = useDesk();
-  const query = new URLSearchParams({ dimension, caller }).toString();
-  const { data, error } = usePoll<CallerView>(api, `/callers?${query}`, 2000, version);
+
+  const { data, error } = usePoll<CallerView>(api, '/callers/lookup', 2000, version, asked);
   if (error)
     return (
       <p class="form-error padded" role="alert">
@@ -25,7 +25,9 @@ function Found({ dimension, caller }: Caller) {
     <>
       <div class="row">
         <div class="inline">
-          <bdi class="code">{data.caller}</bdi>
+          <bdi class="code">{data.label}</bdi>
+          {data.allowed && <Badge tone="good">on an allow list</Badge>}
+          {data.denied && !data.ban && <Badge tone="bad">on a deny list, or in a banned range</Badge>}
           {data.ban && <Badge tone="bad">banned, {ends(data.ban.expiresAt, state.at)}</Badge>}
         </div>
         <div class="actions">
@@ -40,9 +42,14 @@ function Found({ dimension, caller }: Caller) {
       <Table
         rows={data.budgets}
         keyOf={({ budget, rate }) => `${budget} ${rate}`}
-        empty={`No fixed limit counts by ${dimension}.`}
+        empty={'It has no budgets of its own.'}
         columns={[
-          { label: 'Budget', cell: ({ budget }) => <span class="code">{budget}</span> },
+          {
+            label: 'Budget',
+            cell: ({ budget }) => (
+              <span class="code">{budget.replace(/\|[^|]*$/, '').replace(/^\*$/, 'all routes')}</span>
+            ),
+          },
           { label: 'Rate', cell: ({ rate }) => rate },
           {
             label: 'Left',
@@ -87,7 +94,7 @@ export function CallerLookup() {
         </Field>
         <button class="primary">Look up</button>
       </form>
-      {asked && <Found key={`${asked.dimension} ${asked.caller}`} {...asked} />}
+      {asked && <Found key={`${asked.dimension} ${asked.caller}`} asked={asked} />}
     </Card>
   );
 }

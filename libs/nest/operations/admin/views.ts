@@ -86,7 +86,9 @@ export interface StateView extends Pick<PolicyView, 'file' | 'presets' | 'overri
 
 export interface CallerView {
   dimension: string;
+  /** The key that it is counted under: an address, or a digest of any other value. */
   caller: string;
+  label: string;
   budgets: {
     budget: string;
     rate: string;
@@ -95,5 +97,9 @@ export interface CallerView {
     resetAfterMs: number;
     lockedForMs: number;
   }[];
+  /** Whether an `allow` or `deny` list covers it: the code's, the file's, a preset's or the bans. */
+  allowed: boolean;
+  denied: boolean;
+  /** The ban on exactly this caller. */
   ban?: OverrideView;
 }

@@ -8,7 +8,10 @@ export type Rules = RuleInput | readonly RuleInput[];
 
 /** Compiles rules that arrive at run time, once for each distinct value. */
 export class MeterCache<M extends Meter> {
-  private readonly compiled = new LRUCache<string, readonly M[]>({ max: MAX_RULES });
+  private readonly compiled = new LRUCache<string, readonly M[]>({
+    maxSize: MAX_RULES,
+    sizeCalculation: () => 1,
+  });
   private last: { rules: Rules; meters: readonly M[] } | undefined;
 
   constructor(private readonly build: (rules: Rule[]) => readonly M[]) {}
@@ -21,6 +24,11 @@ export class MeterCache<M extends Meter> {
     // A copy, because the caller may change its object and pass it again.
     this.last = { rules: isList(rules) ? rules.map(copy) : copy(rules), meters };
     return meters;
+  }
+
+  /** Most recently used first. */
+  known(): M[] {
+    return [...this.compiled.values()].flat();
   }
 }
 

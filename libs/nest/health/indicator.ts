@@ -1,0 +1,14 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { SpillwayRuntime } from '../runtime.js';
+import { componentsOf, type IndicatorResult } from './components.js';
+
+/** Spillway's own state, for an app that has a Terminus check of its own. It is never `down`. */
+@Injectable()
+export class SpillwayHealthIndicator {
+  constructor(@Inject(SpillwayRuntime) private readonly runtime: SpillwayRuntime) {}
+
+  /** The load, Redis and the features: `health.check([() => spillway.check()])`. */
+  check(): Promise<IndicatorResult> {
+    return componentsOf(this.runtime, false);
+  }
+}

@@ -1,0 +1,119 @@
+import { HttpException } from '@nestjs/common';
+import type { LazyModuleLoader } from '@nestjs/core';
+import type { HealthCheckService, HealthIndicatorFunction } from '@nestjs/terminus';
+import { messageOf } from '../../core/config/config-error.js';
+import { monotonicClock } from '../../core/time/clock.js';
+import { orAfter } from '../../core/time/or-after.js';
+import { jsonAnswer, writeAnswer, type Answer } from '../answers/answer.js';
+import { bearsToken } from '../gate/admin-token.js';
+import type { Endpoint, EndpointCall } from '../gate/endpoint.js';
+import type { Indicator } from '../options.js';
+import type { SpillwayRuntime } from '../runtime.js';
+import { componentsOf } from './components.js';
+
+const REUSE_MS = 1000;
+const DEPENDENCY_DEADLINE_MS = 2000;
+
+type Results = Record<string, { status: string; [detail: string]: unknown }>;
+
+interface Summary {
+  status: string;
+  details: Results;
+}
+
+const plain = (code: number, status: string) => jsonAnswer(code, JSON.stringify({ status }));
+const OK = plain(200, 'ok');
+
+/** The three probes. They never queue, and however often they are called they ask a dependency once a second. */
+export class Probes {
+  private terminus: Promise<HealthCheckService> | undefined;
+  private latest: Results | undefined;
+  private checking: Promise<Results> | undefined;
+  private checkedAt = -Infinity;
+
+  constructor(
+    private readonly runtime: SpillwayRuntime,
+    private readonly loader: LazyModuleLoader,
+  ) {}
+
+  endpoints(): Endpoint[] {
+    const probe = (suffix: string, answer: (call: EndpointCall) => Answer | Promise<Answer>): Endpoint => ({
+      path: this.runtime.options.health.path + suffix,
+      exact: true,
+      serve: async (call) => writeAnswer(call.res, await answer(call)),
+    });
+    return [
+      probe('/live', () => OK),
+      probe('/ready', () => this.ready()),
+      probe('', (call) => this.summary(call)),
+    ];
+  }
+
+  private async ready(): Promise<Answer> {
+    const { phase } = this.runtime;
+    if (phase !== 'ready') return plain(503, phase === 'starting' ? 'starting' : 'shutting_down');
+    const down = Object.values(await this.dependencies()).some(({ status }) => status === 'down');
+    return down ? plain(503, 'error') : OK;
+  }
+
+  private async summary({ req }: EndpointCall): Promise<Answer> {
+    const { runtime } = this;
+    const detailed = bearsToken(req, runtime.options.admin.token);
+    const results: Results = { ...(await componentsOf(runtime, detailed)), ...(await this.dependencies()) };
+    const summary = await this.check([() => results]);
+    const degraded = Object.values(results).some((result) => result.degraded);
+    const status =
+      runtime.phase === 'stopping'
+        ? 'shutting_down'
+        : summary.status === 'ok' && degraded
+          ? 'degraded'
+          : summary.status;
+    const code = status === 'ok' || status === 'degraded' ? 200 : 503;
+    return detailed ? jsonAnswer(code, JSON.stringify({ ...summary, status })) : plain(code, status);
+  }
+
+  /** The last results while they are recent. A slow dependency delays only the first probe. */
+  private dependencies(): Results | Promise<Results> {
+    const { critical } = this.runtime.options.health;
+    if (critical.length === 0) return {};
+    const ageMs = monotonicClock() - this.checkedAt;
+    if (this.checking === undefined && ageMs >= REUSE_MS) {
+      this.checking = Promise.all(critical.map((indicator, index) => this.ask(indicator, index))).then(
+        (each) => {
+          this.checkedAt = monotonicClock();
+          this.checking = undefined;
+          return (this.latest = Object.assign({}, ...each) as Results);
+        },
+      );
+    }
+    const { latest, checking } = this;
+    if (checking === undefined || latest === undefined) return checking ?? latest!;
+    return orAfter(checking, 20).then((results) => results ?? latest);
+  }
+
+  private async ask(indicator: Indicator, index: number): Promise<Results> {
+    const down = (message: string) => ({ [`critical-${index + 1}`]: { status: 'down', message } });
+    try {
+      const summary = await orAfter(this.check([indicator]), DEPENDENCY_DEADLINE_MS);
+      return summary?.details ?? down(`no answer within ${DEPENDENCY_DEADLINE_MS} ms`);
+    } catch (error) {
+      return down(messageOf(error));
+    }
+  }
+
+  private async check(indicators: Indicator[]): Promise<Summary> {
+    this.terminus ??= import('@nestjs/terminus').then(async ({ TerminusModule, HealthCheckService }) => {
+      const module = await this.loader.load(() => TerminusModule.forRoot({ logger: false }), {
+        logger: false,
+      });
+      return module.get(HealthCheckService, { strict: false });
+    });
+    try {
+      return (await (await this.terminus).check(indicators as HealthIndicatorFunction[])) as Summary;
+    } catch (error) {
+      const response = error instanceof HttpException ? (error.getResponse() as Partial<Summary>) : undefined;
+      if (response?.details === undefined) throw error;
+      return response as Summary;
+    }
+  }
+}

@@ -1,0 +1,150 @@
+import type { Server } from 'node:http';
+import { ConfigurableModuleBuilder, Inject, Module } from '@nestjs/common';
+import type { ConfigurableModuleAsyncOptions, DynamicModule, NestModule, Provider } from '@nestjs/common';
+import { ApplicationConfig, HttpAdapterHost, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
+import { SpillwayCache } from '../core/cache/spillway-cache.js';
+import { ConfigError } from '../core/config/config-error.js';
+import { SpillwayEvents } from '../core/events/spillway-events.js';
+import { FeatureFlags } from '../core/features/feature-flags.js';
+import { HealthMonitor } from '../core/health/health-monitor.js';
+import { Limiter } from '../core/limiter/limiter.js';
+import { placeGuards } from './guard/placement.js';
+import { SpillwayGuard } from './guard/spillway.guard.js';
+import { SpillwayHealthIndicator } from './health/indicator.js';
+import { Probes } from './health/probes.js';
+import { LimitInspector } from './limits/inspector.js';
+import type { SpillwayOptions } from './options.js';
+import { expressPlatform } from './platform/express.js';
+import { fastifyPlatform } from './platform/fastify.js';
+import type { Platform } from './platform/platform.js';
+import { findHttpHandlers } from './routes/discovery.js';
+import { withLiteSwitch } from './routes/lite-handler.js';
+import { SpillwayRuntime } from './runtime.js';
+
+const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<SpillwayOptions>()
+  .setClassMethodName('forRoot')
+  .setFactoryMethodName('createSpillwayOptions')
+  .build();
+
+export type SpillwayAsyncOptions = ConfigurableModuleAsyncOptions<SpillwayOptions, 'createSpillwayOptions'>;
+
+const part = <Part>(
+  provide: abstract new (...args: never[]) => Part,
+  of: (runtime: SpillwayRuntime) => Part,
+) => ({
+  provide,
+  useFactory: of,
+  inject: [SpillwayRuntime],
+});
+
+const providers: Provider[] = [
+  {
+    provide: SpillwayRuntime,
+    useFactory: (options: SpillwayOptions) => new SpillwayRuntime(options),
+    inject: [MODULE_OPTIONS_TOKEN],
+  },
+  part(Limiter, ({ engine }) => new Limiter(engine)),
+  part(LimitInspector, ({ limiter }) => limiter),
+  part(SpillwayCache, ({ cache }) => new SpillwayCache(cache)),
+  part(FeatureFlags, ({ features }) => features),
+  part(HealthMonitor, ({ health }) => health),
+  part(SpillwayEvents, ({ events }) => events),
+  SpillwayGuard,
+  SpillwayHealthIndicator,
+];
+
+/** Import it once, in the root module. That protects every route. */
+@Module({ providers, exports: providers })
+export class SpillwayModule extends ConfigurableModuleClass implements NestModule {
+  private platform: Platform | undefined;
+
+  static override forRoot(options: SpillwayOptions = {}): DynamicModule {
+    return { ...super.forRoot(options), global: true };
+  }
+
+  static override forRootAsync(options: SpillwayAsyncOptions): DynamicModule {
+    return { ...super.forRootAsync(options), global: true };
+  }
+
+  constructor(
+    @Inject(SpillwayRuntime) private readonly runtime: SpillwayRuntime,
+    @Inject(SpillwayGuard) private readonly guard: SpillwayGuard,
+    @Inject(HttpAdapterHost) private readonly adapterHost: HttpAdapterHost,
+    @Inject(ApplicationConfig) private readonly config: ApplicationConfig,
+    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    @Inject(LazyModuleLoader) private readonly loader: LazyModuleLoader,
+  ) {
+    super();
+    adapterHost.init$.subscribe(() => this.meetAdapter());
+  }
+
+  /** Nest calls this after `main.ts` has set the app up, and before it registers the routes. */
+  async configure(): Promise<void> {
+    await this.orClose(() => this.attach());
+  }
+
+  async onModuleInit(): Promise<void> {
+    await this.orClose(() => this.runtime.start());
+  }
+
+  onApplicationBootstrap(): void {
+    this.runtime.phase = 'ready';
+    // An instance that only drains need never listen.
+    if (this.runtime.options.defer.role === 'drain') setImmediate(() => this.runtime.startDraining());
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.runtime.beginStopping();
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await this.runtime.close();
+  }
+
+  private meetAdapter(): void {
+    const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | null | undefined;
+    if (!adapter) return;
+    if (adapter.getType() === 'express') this.platform = expressPlatform(adapter.getInstance());
+    if (adapter.getType() === 'fastify') this.platform = fastifyPlatform(adapter.getInstance());
+
+    // Nest destroys global modules last, by when a deferred request would find the app's database closed.
+    const closing = adapter as { beforeClose?: () => unknown };
+    const beforeClose = closing.beforeClose?.bind(adapter);
+    closing.beforeClose = async () => {
+      await this.runtime.drained;
+      await this.runtime.beginStopping();
+      return beforeClose?.();
+    };
+  }
+
+  private attach(): void {
+    const { runtime, config, platform } = this;
+    if (platform === undefined)
+      throw new ConfigError([], 'needs the Express or the Fastify adapter', 'SpillwayModule');
+    if ([...this.modules.values()].filter(({ metatype }) => metatype === SpillwayModule).length > 1) {
+      throw new ConfigError([], 'is imported twice; call forRoot once, in the root module', 'SpillwayModule');
+    }
+    if (runtime.options.global) config.getGlobalGuards().unshift(this.guard);
+    const handlers = findHttpHandlers(this.modules, config).map((found) =>
+      placeGuards(withLiteSwitch(found), config),
+    );
+    const server = this.adapterHost.httpAdapter.getHttpServer() as Server;
+    runtime.attach(handlers, {
+      server,
+      platform,
+      globalPrefix: config.getGlobalPrefix(),
+      versioning: config.getVersioning(),
+    });
+    for (const endpoint of new Probes(runtime, this.loader).endpoints()) runtime.gate.mount(endpoint);
+  }
+
+  /** Nest closes nothing when a boot fails, and open connections would keep the process alive. */
+  private async orClose(step: () => unknown): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      await this.runtime.close();
+      throw error;
+    }
+  }
+}

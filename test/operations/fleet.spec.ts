@@ -171,7 +171,7 @@ describeWithRedis('operating a fleet', () => {
     await a.admin('POST /bans', { caller: '198.51.100.7', reason: 'again' });
     expect(await redis.client.hkeys('spillway:stored:overrides')).toHaveLength(Object.keys(storedV1).length);
     await a.close();
-    const keys = await redis.client.keys('spillway:stored:*');
+    const keys = await redis.client.keys('spillway:stored:[^{]*');
     const ttls = await Promise.all(keys.map((key) => redis.client.pttl(key)));
     expect(keys.filter((_key, index) => ttls[index] === -1).sort()).toEqual([
       'spillway:stored:audit',

@@ -75,7 +75,7 @@ test('shows a crashed instance as silent and later drops it; one that stops leav
   ]);
   now += 55_000;
   expect(await standing()).toEqual([['a', false]]);
-  expect(Object.keys(await store.read('instances'))).toEqual(['a']);
+  expect(Object.keys(await store.read('reports'))).toEqual(['a']);
 });
 
 test('shows the same event on two instances once', async () => {

@@ -4,7 +4,7 @@ import type { AffectedCaller } from './affected-callers.js';
 import type { RecentEvent } from './recent-events.js';
 import type { Traffic } from './traffic-meter.js';
 
-const KEY = 'instances';
+const KEY = 'reports';
 /** An instance that crashed is shown as silent for this long, and then dropped. */
 const FORGET_AFTER_MS = 60_000;
 

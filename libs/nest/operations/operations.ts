@@ -60,7 +60,7 @@ function beat({ runtime, store, book, insight }: Desk): Stop {
 
 async function start(runtime: SpillwayRuntime, stops: Stop[]): Promise<void> {
   const { options, events, fleet } = runtime;
-  const store = fleet.link ? new RedisStore(fleet.link, fleet.namespace) : new MemoryStore();
+  const store = fleet.link ? new RedisStore(fleet.link, fleet.namespace, events) : new MemoryStore();
   const syncClock = () => store.syncClock().catch(ignoreOutage);
   stops.push(events.on('redis', ({ role, up }) => role === 'fleet' && up && syncClock()));
   await syncClock();

@@ -1,4 +1,5 @@
 import { messageOf } from '../../config/config-error.js';
+import type { SpillwayEvents } from '../../events/spillway-events.js';
 import type { RedisLink } from '../../redis/redis-link.js';
 import { Script } from '../../redis/script.js';
 import type { RedisClient } from '../../redis/target.js';
@@ -17,6 +18,7 @@ export class RedisStore implements Store {
   constructor(
     private readonly link: RedisLink,
     namespace: string,
+    private readonly events: SpillwayEvents,
   ) {
     this.prefix = `spillway:${namespace}:`;
   }
@@ -71,6 +73,12 @@ export class RedisStore implements Store {
   private async run<T>(send: (client: RedisClient) => Promise<T>): Promise<T> {
     const keepRefusal = (error: Error) => {
       if (error.name !== 'ReplyError') throw error;
+      const code = error.message.split(' ')[0];
+      this.events.noticeOnce(
+        'warn',
+        `Redis refused to keep the fleet's state: ${error.message}`,
+        `store ${code}`,
+      );
       return new StoreUnavailableError(`Redis refused: ${error.message}`);
     };
     const answer = await this.link

@@ -6,11 +6,13 @@ import type { Family, Sample } from './family.js';
 class CollectedMetric {
   /** An OpenMetrics registry rewrites this. */
   name: string;
+  readonly type: Family['type'];
   readonly aggregator = 'sum';
   readonly apps = new Map<number, Family>();
 
   constructor(private readonly family: Pick<Family, 'name' | 'type' | 'help'>) {
     this.name = family.name;
+    this.type = family.type;
   }
 
   async get() {
@@ -21,8 +23,8 @@ class CollectedMetric {
         values.push({ ...sample, labels: { ...sample.labels, ...appLabel } });
       }
     }
-    const { name, aggregator } = this;
-    return { name, aggregator, help: this.family.help, type: this.family.type, values };
+    const { name, type, aggregator } = this;
+    return { name, aggregator, help: this.family.help, type, values };
   }
 
   /** The counts also feed the dashboard, so `resetMetrics()` leaves them alone. */

@@ -14,7 +14,8 @@ async function createApp(): Promise<INestApplication> {
     return NestFactory.create(ShopModule, new FastifyAdapter({ trustProxy }));
   }
   const app = await NestFactory.create<NestExpressApplication>(ShopModule);
-  return app.set('trust proxy', trustProxy);
+  app.set('trust proxy', trustProxy);
+  return app;
 }
 
 const app = await createApp();

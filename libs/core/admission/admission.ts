@@ -87,8 +87,8 @@ export class Admission {
     } else {
       this.room.add(ticket);
       if (this.room.length > this.maxQueue) this.shed(this.room.last(), nowMs).refuse();
-      this.wake();
       this.watch();
+      this.wake();
     }
     return ticket;
   }
@@ -138,6 +138,7 @@ export class Admission {
 
   private start(ticket: Ticket, nowMs: number): void {
     ticket.turn = this.pacer.turn;
+    this.slowStart.count();
     this.slots.take(ticket, nowMs);
     ticket.entrant.start();
   }
@@ -149,7 +150,6 @@ export class Admission {
   }
 
   private startable(nowMs: number): Ticket | undefined {
-    if (!this.slowStart.allows) return undefined;
     return this.room.next(this.room.length > this.room.unlimited && this.slots.hasRoom(nowMs));
   }
 
@@ -178,8 +178,8 @@ export class Admission {
       entrant.refuse();
     }
     const ticket = this.startable(nowMs);
-    if (!ticket || (this.pacer.yielding && ticket.entrant.priority !== 'critical')) return;
-    this.slowStart.take();
+    if (!ticket || !this.slowStart.allows) return;
+    if (this.pacer.yields(ticket.sinceMs, nowMs) && ticket.entrant.priority !== 'critical') return;
     this.room.remove(ticket);
     this.start(ticket, this.env.clock());
   }

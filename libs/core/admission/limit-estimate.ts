@@ -97,7 +97,7 @@ export class LimitEstimate {
     const stillQueued = (restless || perMs > 0.9 * this.cut.perMs) && this.limit > FLOOR;
     if (this.phase === 'probing' && stillQueued) return this.probe(latencyMs, perMs, nowMs);
     const baselineMs = this.mean((route) => route.baselineMs);
-    const unsure = this.phase === 'opening' || latencyMs < 0.7 * baselineMs;
+    const unsure = this.phase === 'opening' || latencyMs < 0.85 * baselineMs;
     const cutHurt =
       (perMs < 0.7 * this.cut.perMs || latencyMs > 1.1 * this.cut.latencyMs) && !this.backlogSeen;
     const slowByItself = cutHurt && !this.pressure.loopBusy && latencyMs > 1.5 * baselineMs;

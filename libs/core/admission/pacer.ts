@@ -5,6 +5,8 @@ const LONGEST_TURN_MS = 25;
 const DIRECT_STARTS = 64;
 const STEPS = 32;
 const STEPS_WHILE_ACCEPTING = 4;
+const COSTLY_TURN_MS = 1;
+const PATIENCE_MS = 10;
 const MOST_ACCEPTING_TURNS = 256;
 
 export interface PacedWork {
@@ -28,6 +30,7 @@ export class Pacer {
   turn = 0;
   private acceptedThisTurn = false;
   private acceptingTurns = 0;
+  private costlyTurnAtMs = -Infinity;
   private armed = false;
   private directUntilMs = -Infinity;
   private directStarts = 0;
@@ -61,8 +64,15 @@ export class Pacer {
     return nowMs < this.stepsUntilMs;
   }
 
-  /** This turn belongs to new connections. */
-  get yielding(): boolean {
+  /**
+   * Whether a request that has waited since `sinceMs` must give way to new connections. Cheap ones soon stop
+   * doing so: a client that gets no answers opens still more connections.
+   */
+  yields(sinceMs: number, nowMs: number): boolean {
+    return this.yielding && nowMs - Math.max(sinceMs, this.costlyTurnAtMs) < PATIENCE_MS;
+  }
+
+  private get yielding(): boolean {
     return this.acceptedThisTurn && this.acceptingTurns < MOST_ACCEPTING_TURNS;
   }
 
@@ -87,6 +97,7 @@ export class Pacer {
   private readonly endTurn = () => {
     const nowMs = this.env.clock();
     this.turn++;
+    if (nowMs - (this.rearmedAtMs ?? nowMs) > COSTLY_TURN_MS) this.costlyTurnAtMs = nowMs;
     this.acceptingTurns = this.yielding ? this.acceptingTurns + 1 : 0;
     this.accepting = this.acceptedThisTurn;
     this.acceptedThisTurn = this.armed = false;

@@ -69,7 +69,8 @@ export class RouteLoad {
     // Until the baseline is known, one quick answer shows that the slow ones may be slow by nature.
     const slow = (this.learned ? this.latencyMs : window.leastMs) > slowAboveMs;
     const growth = window.growth(inFlight);
-    const pilingUp = contended && !this.learned && growth > 1 && window.leastMs > this.latencyMs / 2;
+    const flat = this.latencyMs < 1.3 * this.baselineMs;
+    const pilingUp = contended && !this.learned && !flat && growth > 1 && window.leastMs > this.latencyMs / 2;
     this.risen = ((slow && window.queued) || pilingUp) && !(this.baselineMs >= LONG_POLL_MS);
     if (Number.isNaN(this.baselineMs)) this.baselineMs = window.leastMs;
     if (this.limited || this.latencyMs <= slowAboveMs || this.latencyMs < this.markMs / 4) {

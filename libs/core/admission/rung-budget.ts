@@ -5,7 +5,8 @@ const MOST_SHARE = 0.6;
 const MOST_CREDIT_MS = 10;
 /** Only the work before a rung's first wait can be timed; this allows for the rest. */
 const COST_FACTOR = 1.5;
-const LATE_MS = 85;
+/** Leaves time, out of 100 ms, for the turn that it spent in the kernel. */
+const LATE_MS = 50;
 const SLOW_RUNG_MS = 50;
 const LEAST_IN_FLIGHT = 4;
 const MOST_IN_FLIGHT = 256;

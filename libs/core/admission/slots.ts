@@ -110,9 +110,10 @@ export class Slots {
 
   private reconsider(load: RouteLoad): void {
     const { phase, limit } = this.estimate!;
-    // The requests from before the limit are ending in no order, so they never stood in a queue.
-    const mistaken =
-      phase === 'opening' && !load.risen && load.running.length > 2 * limit && !this.pressure.loopBusy;
+    // The requests from before the limit are ending in no order, or as fast as ever: they stood in no queue.
+    const { loopBusy, longTurns } = this.pressure;
+    const unqueued = (!load.risen && !loopBusy) || (load.settled && !longTurns);
+    const mistaken = phase === 'opening' && unqueued && load.running.length > 2 * limit;
     // A route that is well while others fill the limit does not share their trouble.
     const well = phase === 'steady' && load.settled && [...this.routes.keys()].some((other) => other.risen);
     const doubts = mistaken || well ? this.routes.get(load)! + (mistaken ? 2 : 1) : 0;

@@ -1,39 +1,40 @@
 const STALL_MS = 50;
 const SLICE_MS = 25;
-const FIRST_QUOTA = 32;
+const LEAST_QUOTA = 24;
 
 /**
- * After a stall, waiting requests start in doubling batches. Starting is cheap when handlers await first, so
- * a whole backlog could be let in before its cost shows, and stall the loop ten times as long.
+ * Lets the rate of starts from the queue at most double in each slice of time, and begin again after a stall.
+ * Starting is cheap when handlers await first, so a whole backlog could be let in before its cost shows.
  */
 export class SlowStart {
-  private quota = Infinity;
-  private left = Infinity;
+  private quota = LEAST_QUOTA;
+  private started = 0;
   private sliceStartMs = 0;
   private aliveAtMs = 0;
 
+  get allows(): boolean {
+    return this.started < this.quota;
+  }
+
+  /** Counts every start, from the queue or not. */
+  count(): void {
+    this.started++;
+  }
+
   /** Call it every few milliseconds while requests wait. A gap between calls is a stall. */
   tick(nowMs: number): void {
-    if (nowMs - this.aliveAtMs > STALL_MS) this.open(FIRST_QUOTA, nowMs);
-    else if (nowMs - this.sliceStartMs >= SLICE_MS) this.open(2 * this.quota, nowMs);
+    const stalled = nowMs - this.aliveAtMs > STALL_MS;
+    const sliceMs = nowMs - this.sliceStartMs;
     this.aliveAtMs = nowMs;
+    if (sliceMs < SLICE_MS) return;
+    this.quota = stalled ? LEAST_QUOTA : Math.max(LEAST_QUOTA, (2 * this.started * SLICE_MS) / sliceMs);
+    this.started = 0;
+    this.sliceStartMs = nowMs;
   }
 
   /** The gap since the last tick was rest, not a stall. */
   resume(nowMs: number): void {
     this.aliveAtMs = nowMs;
-  }
-
-  get allows(): boolean {
-    return this.left > 0;
-  }
-
-  take(): void {
-    this.left--;
-  }
-
-  private open(quota: number, nowMs: number): void {
-    this.quota = this.left = quota;
-    this.sliceStartMs = nowMs;
+    this.tick(nowMs);
   }
 }

@@ -12,6 +12,11 @@ const RETURN_STEP = 1 / 8;
 /** Signals lag, so a feature is served in full for a while before it counts as restored. */
 const SAMPLES_TO_CONFIRM = 4;
 
+/** For a feature with no thresholds of its own. */
+export function degradesAt(level: Level, priority: PriorityName): boolean {
+  return level === 'overloaded' || (level === 'strained' && priority === 'low');
+}
+
 /** What the signals make of one feature. Overrides are laid over this, and don't stop it. */
 export class Feature {
   options: FeatureOptions = {};
@@ -74,8 +79,7 @@ export class Feature {
 
   observeLevel(level: Level, nowMs: number): void {
     if (this.options.degradeAbove) return;
-    const hot = level === 'overloaded' || (level === 'strained' && this.priority === 'low');
-    this.press(hot ? `level ${level}` : undefined, nowMs);
+    this.press(degradesAt(level, this.priority) ? `level ${level}` : undefined, nowMs);
   }
 
   degrade(cause: string, nowMs: number): void {

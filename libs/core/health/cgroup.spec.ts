@@ -11,7 +11,7 @@ function write(folder, files) {
   for (const [name, text] of Object.entries(files)) {
     const path = join(root, folder, name);
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, `${text}\n`);
+    writeFileSync(path, `${String(text)}\n`);
   }
 }
 const mount = (files) => write('sys/fs/cgroup', files);

@@ -106,21 +106,26 @@ describeWithRedis('two shops, one on each adapter', () => {
 
   it('goes lite under CPU load, and comes back', async () => {
     const bestsellers = (await fleet.call('/bestsellers')).body;
-    // One request at a time never queues, so only the CPU that it burns can degrade the feature.
-    const untilRung = (rung: string, intervalMs: number) =>
-      times(2, (index) =>
-        until(
-          async () => {
-            const answer = await fleet.call('/recommendations?productId=500', { shop: fleet.shops[index] });
-            return answer.rung === rung && answer.body;
-          },
-          { timeoutMs: 50_000, intervalMs },
-        ),
-      );
-    expect(await untilRung('lite', 0)).toEqual([bestsellers, bestsellers]);
-    for (const products of await untilRung('live', 200)) {
+    const recommend = (shop) => fleet.call('/recommendations?productId=500', { shop });
+    // Overload alone can make an answer lite, so the feature's own state is read too.
+    const isDegraded = async (shop) => {
+      const { body } = await fleet.call('/metrics', { shop, token: shop.secret('SPILLWAY_ADMIN_TOKEN') });
+      return /feature_degraded\{feature="recommendations"\} (\d)/.exec(body)![1] === '1';
+    };
+
+    await times(2, async (index) => {
+      const shop = fleet.shops[index];
+      const load = () => times(16, () => recommend(shop));
+      await until(() => load().then(() => isDegraded(shop)), { timeoutMs: 20_000, intervalMs: 0 });
+      expect(await recommend(shop)).toMatchObject({ status: 200, rung: 'lite', body: bestsellers });
+    });
+
+    // The return is gradual, so the first full answers come well before the last lite one.
+    await times(2, async (index) => {
+      const live = () => recommend(fleet.shops[index]).then(({ rung, body }) => rung === 'live' && body);
+      const products = await until(live, { timeoutMs: 90_000, intervalMs: 100 });
       expect(products).toHaveLength(5);
       expect(products).not.toEqual(bestsellers);
-    }
-  }, 110_000);
+    });
+  }, 120_000);
 });

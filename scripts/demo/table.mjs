@@ -1,5 +1,5 @@
 const COLUMNS = ['live', 'cached', 'lite', 'deferred', 'refused', 'failed'];
-const CELL_WIDTH = 12;
+const CELL_WIDTH = 11;
 
 const line = (second, phase, cells) =>
   `${second.padStart(2)}  ${phase.padEnd(12)}${cells.map((cell) => cell.padStart(CELL_WIDTH)).join('')}`;
@@ -7,7 +7,8 @@ const line = (second, phase, cells) =>
 function cell(latenciesMs) {
   if (latenciesMs.length === 0) return '·'.padEnd(7);
   const p99 = latenciesMs.toSorted((a, b) => a - b)[Math.ceil(latenciesMs.length * 0.99) - 1];
-  return `${latenciesMs.length}${`${Math.ceil(p99)}ms`.padStart(6).replace(/^(?=\d)/, ' ')}`;
+  const time = p99 > 999 ? `${(p99 / 1000).toFixed(1)}s` : `${Math.ceil(p99)}ms`;
+  return `${latenciesMs.length} ${time.padStart(5)}`;
 }
 
 /** Answers by rung, one row a second. */
@@ -17,7 +18,7 @@ export class Table {
   totals = Object.fromEntries(COLUMNS.map((column) => [column, 0]));
 
   heading() {
-    return line('s', 'phase', COLUMNS);
+    return line('s', 'phase', [...COLUMNS, 'backlog']);
   }
 
   /** No `answer` means that the connection failed. */
@@ -29,8 +30,8 @@ export class Table {
   }
 
   /** What has been answered since the last row. */
-  row(phase) {
+  row(phase, backlog) {
     const cells = COLUMNS.map((column) => cell(this.#latenciesMs.get(column).splice(0)));
-    return line(String(++this.#second), phase, cells);
+    return line(String(++this.#second), phase, [...cells, String(backlog)]);
   }
 }

@@ -54,10 +54,10 @@ const thingsToTry = ({ url, secret }) => `
 The shop is at ${url}. In another terminal, try:
 
   # A product, with its limits in the RateLimit headers
-  curl -i ${url}/products/1
+  curl -i -w '\\n' ${url}/products/1
 
   # Past 20 a second, it comes from the cache
-  curl -si '${url}/products/1#[1-25]' | grep -iE '^(spillway-degraded|age)'
+  curl -si '${url}/products/1#[1-25]' | grep -iE '^(HTTP|spillway-degraded)' | tail -4
 
   # Log in, then order four times. The fourth gets a 202, and its Location shows it run.
   TOKEN=$(curl -s ${url}/login -d username=alice -d password=${secret('SAMPLE_PASSWORD')} | cut -d'"' -f4)

@@ -20,7 +20,7 @@ const stops: (() => Promise<unknown>)[] = [];
 async function npmStart() {
   const ready = (output: string) => output.includes('Ctrl-C');
   const npm = await startProcess('npm', ['start'], { cwd: root, env, ready, timeoutMs: 120_000 });
-  stops.push(npm.stop);
+  stops.push(() => npm.stop());
   return {
     url: /The shop is at (\S+)\. /.exec(npm.output())![1],
     commands: npm
@@ -28,7 +28,7 @@ async function npmStart() {
       .match(/^ {2}(curl|TOKEN=|for ).*/gm)
       .join('\n'),
     /** A terminal signals the whole process group. */
-    ctrlC: () => (process.kill(-npm.pid, 'SIGINT'), npm.exited),
+    ctrlC: () => (process.kill(-npm.pid!, 'SIGINT'), npm.exited),
   };
 }
 
@@ -47,7 +47,7 @@ it('prints commands that work, stops on Ctrl-C, and keeps accepted orders across
   expect((await (await fetch(first.url + statusPath)).json()).state).toBe('queued');
   expect((await fetch(`${first.url}/spillway`)).status).toBe(200);
 
-  await first.ctrlC();
+  expect(await first.ctrlC()).toEqual({ code: 0, signal: null });
   await expect(fetch(first.url)).rejects.toThrow('fetch failed');
 
   const { url } = await npmStart();

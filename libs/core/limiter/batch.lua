@@ -21,6 +21,11 @@ local function open(key, rule)
   return state
 end
 
+local function empty(key, rule)
+  raws[key] = false
+  return open(key, rule)
+end
+
 local function changed(key, state, rule, at)
   local algorithm = rule.algorithm
   state.changedAt, encoders[key] = at, algorithm.encode
@@ -66,6 +71,7 @@ local function consume(checks, count, ticket)
         waitMs = algorithm.waitMs(state, rule, at, cost) + at - now
       end
       if state.lockedUntil <= now and rule.lockoutMs > 0 then
+        if rule.lockoutClears then state, waitMs = empty(key, rule), 0 end
         state.lockedUntil = now + rule.lockoutMs
         changed(key, state, rule, state.changedAt)
       end
@@ -97,8 +103,7 @@ while position <= #operations do
     elseif operation == RENEW then
       rule.algorithm.renew(state, rule, at, ticket)
     else
-      raws[key] = false
-      state, at = open(key, rule), now
+      state, at = empty(key, rule), now
     end
     changed(key, state, rule, at)
   end

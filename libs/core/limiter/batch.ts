@@ -47,8 +47,17 @@ const ruleTexts = new WeakMap<Rule, string>();
 function ruleText(rule: Rule): string {
   let text = ruleTexts.get(rule);
   if (text === undefined) {
-    const { limit, periodMs, usable, lockoutMs, floor, shadow } = rule;
-    text = JSON.stringify({ code: rule.algorithm.code, limit, periodMs, usable, lockoutMs, floor, shadow });
+    const { limit, periodMs, usable, lockoutMs, lockoutClears, floor, shadow } = rule;
+    text = JSON.stringify({
+      code: rule.algorithm.code,
+      limit,
+      periodMs,
+      usable,
+      lockoutMs,
+      lockoutClears,
+      floor,
+      shadow,
+    });
     ruleTexts.set(rule, text);
   }
   return text;

@@ -105,6 +105,11 @@ export class MemoryStore {
       if (!fits && !this.hasRoom(check, state, at))
         waitMs = arithmetic.waitMs(state, rule, at, cost) + at - now;
       if (lockedUntil <= now && rule.lockoutMs > 0) {
+        if (rule.lockoutClears) {
+          this.states.delete(meter.id, key);
+          state = arithmetic.fresh(now);
+          waitMs = 0;
+        }
         lockedUntil = now + rule.lockoutMs;
         this.lockouts.set(meter.id, key, lockedUntil, now);
       }

@@ -42,6 +42,8 @@ export interface Rule extends Rate {
   /** The capacity, less what this rule leaves for critical requests. */
   readonly usable: number;
   readonly lockoutMs: number;
+  /** A lockout also empties the count, as a block does in @nestjs/throttler. */
+  readonly lockoutClears?: boolean;
   readonly floor: number;
   readonly shadow: boolean;
   readonly lease: boolean;

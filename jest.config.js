@@ -14,9 +14,12 @@ export default {
   testTimeout: 30_000,
   transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
   // These packages ship as ES modules only.
-  transformIgnorePatterns: ['/node_modules/(?!(.*/)?(@nestjs|path-to-regexp|cookie|set-cookie-parser)/)'],
+  transformIgnorePatterns: [
+    '/node_modules/(?!(.*/)?(@nestjs|path-to-regexp|cookie|set-cookie-parser|content-disposition|@whatwg-node)/)',
+  ],
   moduleNameMapper: {
     '^nestjs-spillway$': '<rootDir>/libs/nest/index.ts',
+    '^nestjs-spillway/(testing|throttler)$': '<rootDir>/libs/nest/$1/index.ts',
     '^nestjs-spillway/(core|client)$': '<rootDir>/libs/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },

@@ -25,20 +25,37 @@ import { RouteTable } from './routes/route-table.js';
 import { Route } from './routes/route.js';
 import { Replayer } from './rungs/replayer.js';
 import { statusEndpoint } from './rungs/status-endpoint.js';
+import { MessageCallers } from './transports/message-caller.js';
+import { enterMessage } from './transports/message-checkpoint.js';
 
 /** How long closing the app waits for deferred requests that have started. */
 const REPLAY_GRACE_MS = 10_000;
 
 export interface HttpSide {
   server: Server;
+  /** The Express or the Fastify instance. */
+  app: object;
   platform: Platform;
   globalPrefix: string;
   versioning: VersioningOptions | undefined;
 }
 
+/** What a test puts in place of the real world. */
+export interface Simulation {
+  clock: Clock;
+  deferrer: Deferrer;
+}
+
+/** The testing module provides one under this token. */
+export interface RuntimeFactory {
+  createRuntime(options: SpillwayOptions): SpillwayRuntime;
+}
+export const RUNTIME_FACTORY = 'SPILLWAY_RUNTIME_FACTORY';
+
 /** The parts of one app's Spillway, and their life from boot to close. */
 export class SpillwayRuntime {
   readonly options: Settings;
+  readonly clock: Clock;
   readonly events = new SpillwayEvents();
   readonly redisUp = new Map<RedisRole, boolean>();
   readonly health: HealthMonitor;
@@ -55,20 +72,25 @@ export class SpillwayRuntime {
   deferral: Deferral | undefined;
   /** Where routes send what they defer. */
   deferrer: Deferrer | undefined;
+  /** Only tests turn it off. */
+  enabled = true;
   phase: 'starting' | 'ready' | 'stopping' = 'starting';
   /** Set by a graceful shutdown; the app's resources stay open until it settles. */
   drained: Promise<void> | undefined;
   private http: HttpSide | undefined;
   private checkpoint: Checkpoint | undefined;
+  private messageCallers: MessageCallers | undefined;
   private draining: Promise<void> | undefined;
   private replaysEnded: Promise<void> | undefined;
   private readonly closers: (() => unknown)[] = [];
 
   constructor(
     options: SpillwayOptions | undefined,
-    readonly clock: Clock = monotonicClock,
+    private readonly simulation?: Simulation,
   ) {
     const { events } = this;
+    const clock = (this.clock = simulation?.clock ?? monotonicClock);
+    this.deferrer = simulation?.deferrer;
     const settings = (this.options = readOptions(options));
     const { namespace } = settings;
     logEvents(events);
@@ -104,7 +126,10 @@ export class SpillwayRuntime {
   /** Checks the handlers' decorators, and puts the gate on the server. */
   attach(handlers: readonly Handler[], http: HttpSide): void {
     this.http = http;
-    const routes = handlers.map((handler) => new Route(handler, this.admission.track(), this.callers));
+    const probePaths = ['', '/live', '/ready'].map((suffix) => this.options.health.path + suffix);
+    const routes = handlers.map(
+      (handler) => new Route(handler, this.admission.track(), this.callers, probePaths),
+    );
     for (const { degrade, priority, handler, limits, rungs, where } of routes) {
       if (degrade) this.features.declare(degrade.feature, priority);
       if (!handler.protected && limits.length + rungs.length > 0) {
@@ -117,6 +142,8 @@ export class SpillwayRuntime {
     }
     this.routes.fill(routes, http.globalPrefix);
     this.checkpoint = new Checkpoint(this, http.platform);
+    if (handlers.some(({ transport }) => transport !== 'http'))
+      this.messageCallers = new MessageCallers(http.server, http.app);
     this.gate.install(http.server, http.platform, routes);
     http.server.once('listening', () => this.startDraining());
   }
@@ -124,18 +151,18 @@ export class SpillwayRuntime {
   /** Waits for Redis for a second at most, and boots without it. */
   async start(): Promise<void> {
     const { options, events, routes } = this;
-    if (options.redis === undefined) {
+    if (options.redis === undefined && !this.simulation) {
       events.noticeOnce(
         'log',
         'No redis option: limits and the cache are kept in this process, and @Defer refuses.',
       );
     }
-    this.health.start();
+    if (!this.simulation) this.health.start();
     const cacheLink = routes.all.some((route) => route.cache) ? this.cache.redis?.link : undefined;
     await Promise.all([
       this.engine.shared?.link.contacted,
       cacheLink?.contacted,
-      this.features.start(),
+      this.simulation ? undefined : this.features.start(),
       this.openQueue(),
     ]);
     if (this.deferrer) this.gate.mount(statusEndpoint(this.statusPath, this.deferrer));
@@ -151,7 +178,9 @@ export class SpillwayRuntime {
   }
 
   beforeGuards(context: ExecutionContext): Maybe<boolean> {
-    return context.getType() !== 'http' || (this.checkpoint?.beforeGuards(context) ?? true);
+    if (!this.enabled) return true;
+    if (context.getType() === 'http') return this.checkpoint?.beforeGuards(context) ?? true;
+    return this.messageCallers === undefined || enterMessage(this, this.messageCallers, context);
   }
 
   /** Begins to run deferred requests. Only call it once the app can answer. */

@@ -17,9 +17,12 @@ import type { SpillwayOptions } from './options.js';
 import { expressPlatform } from './platform/express.js';
 import { fastifyPlatform } from './platform/fastify.js';
 import type { Platform } from './platform/platform.js';
-import { findHttpHandlers } from './routes/discovery.js';
+import { findHttpHandlers, type FoundHandler } from './routes/discovery.js';
 import { withLiteSwitch } from './routes/lite-handler.js';
-import { SpillwayRuntime } from './runtime.js';
+import { documentResponses } from './routes/openapi.js';
+import { RUNTIME_FACTORY, SpillwayRuntime, type RuntimeFactory } from './runtime.js';
+import { checkFieldResolvers, findMessageHandlers } from './transports/discovery.js';
+import { placeMessageEnhancers } from './transports/placement.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<SpillwayOptions>()
   .setClassMethodName('forRoot')
@@ -40,8 +43,9 @@ const part = <Part>(
 const providers: Provider[] = [
   {
     provide: SpillwayRuntime,
-    useFactory: (options: SpillwayOptions) => new SpillwayRuntime(options),
-    inject: [MODULE_OPTIONS_TOKEN],
+    useFactory: (options: SpillwayOptions, factory?: RuntimeFactory) =>
+      factory?.createRuntime(options) ?? new SpillwayRuntime(options),
+    inject: [MODULE_OPTIONS_TOKEN, { token: RUNTIME_FACTORY, optional: true }],
   },
   part(Limiter, ({ engine }) => new Limiter(engine)),
   part(LimitInspector, ({ limiter }) => limiter),
@@ -57,6 +61,7 @@ const providers: Provider[] = [
 @Module({ providers, exports: providers })
 export class SpillwayModule extends ConfigurableModuleClass implements NestModule {
   private platform: Platform | undefined;
+  private readonly messageHandlers: FoundHandler[];
 
   static override forRoot(options: SpillwayOptions = {}): DynamicModule {
     return { ...super.forRoot(options), global: true };
@@ -68,13 +73,21 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
 
   constructor(
     @Inject(SpillwayRuntime) private readonly runtime: SpillwayRuntime,
-    @Inject(SpillwayGuard) private readonly guard: SpillwayGuard,
+    @Inject(SpillwayGuard) guard: SpillwayGuard,
     @Inject(HttpAdapterHost) private readonly adapterHost: HttpAdapterHost,
     @Inject(ApplicationConfig) private readonly config: ApplicationConfig,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
     @Inject(LazyModuleLoader) private readonly loader: LazyModuleLoader,
   ) {
     super();
+    const { options } = runtime;
+    // Nest adds the app's own global guards after this, so ours is first.
+    if (options.global) config.getGlobalGuards().unshift(guard);
+    this.messageHandlers = findMessageHandlers(modules);
+    for (const handler of this.messageHandlers)
+      placeMessageEnhancers(handler, options.limits, options.global ? guard : undefined);
+    // `main.ts` builds the Swagger document before Nest configures this module.
+    documentResponses(findHttpHandlers(modules, config), options);
     adapterHost.init$.subscribe(() => this.meetAdapter());
   }
 
@@ -124,13 +137,13 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     if ([...this.modules.values()].filter(({ metatype }) => metatype === SpillwayModule).length > 1) {
       throw new ConfigError([], 'is imported twice; call forRoot once, in the root module', 'SpillwayModule');
     }
-    if (runtime.options.global) config.getGlobalGuards().unshift(this.guard);
-    const handlers = findHttpHandlers(this.modules, config).map((found) =>
-      placeGuards(withLiteSwitch(found), config),
-    );
+    checkFieldResolvers(this.messageHandlers, this.modules);
+    const found = [...findHttpHandlers(this.modules, config).map(withLiteSwitch), ...this.messageHandlers];
+    const handlers = found.map((handler) => placeGuards(handler, config));
     const server = this.adapterHost.httpAdapter.getHttpServer() as Server;
     runtime.attach(handlers, {
       server,
+      app: this.adapterHost.httpAdapter.getInstance<object>(),
       platform,
       globalPrefix: config.getGlobalPrefix(),
       versioning: config.getVersioning(),

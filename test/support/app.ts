@@ -16,6 +16,7 @@ export interface AppSpec extends ModuleMetadata {
   /** Trust a proxy on loopback, so that `from` sets the caller's address. Default: true. */
   trustProxy?: boolean;
   nest?: NestApplicationOptions;
+  fastify?: object;
   /** What `main.ts` would do before listening. */
   setUp?: (app: any) => unknown;
 }
@@ -100,7 +101,7 @@ export function send(
 
 /** Starts a real app on loopback. It is closed when the test ends. */
 export async function startApp(adapter: Adapter, spec: AppSpec) {
-  const { spillway, trustProxy = true, nest, setUp, imports = [], ...metadata } = spec;
+  const { spillway, trustProxy = true, nest, fastify, setUp, imports = [], ...metadata } = spec;
   @Module({ ...metadata, imports: [SpillwayModule.forRoot(spillway), ...imports] })
   class AppModule {}
 
@@ -109,7 +110,7 @@ export async function startApp(adapter: Adapter, spec: AppSpec) {
   const platform =
     adapter === 'express'
       ? new ExpressAdapter()
-      : new FastifyAdapter(trustProxy ? { trustProxy: 'loopback' } : {});
+      : new FastifyAdapter({ ...(trustProxy && { trustProxy: 'loopback' }), ...fastify });
   const logger = { log: write, warn: write, error: write };
   const app: any = await NestFactory.create(AppModule, platform, {
     logger,

@@ -50,6 +50,11 @@ export function marksOf(target: object): Marks {
   return (Reflect.getMetadata(MARKS, target) as Marks | undefined) ?? {};
 }
 
+/** A method with decorators of its own is not exempt just because its class is. */
+export function isExempt(own: Marks, inherited: Marks): boolean {
+  return own.skip ?? (Object.keys(own).length === 0 && inherited.skip === true);
+}
+
 export function mark(change: (marks: Marks) => Marks): ClassOrMethodDecorator {
   return (target: object, _method?: string | symbol, descriptor?: PropertyDescriptor) => {
     const holder = (descriptor?.value as object | undefined) ?? target;

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Entrant, RouteLoad, Ticket } from '../../core/admission/admission.js';
@@ -52,7 +53,7 @@ export class Exchange implements Entrant {
     readonly req: IncomingMessage,
     readonly res: ServerResponse,
     /** Hands the request to the framework. */
-    readonly dispatch: (req: IncomingMessage, res: ServerResponse) => void,
+    public dispatch: (req: IncomingMessage, res: ServerResponse) => void,
     /** The gate's guess, until the guard knows. */
     public route: Route | undefined,
     readonly load: RouteLoad,
@@ -84,6 +85,13 @@ export class Exchange implements Entrant {
 
   refuse(): void {
     this.doorman.turnAway(this);
+  }
+
+  /** Tracing sets a request's context as it arrives, and a request that waits must still run in it. */
+  keepAsyncContext(): void {
+    const { dispatch } = this;
+    const scope = new AsyncResource('SpillwayRequest');
+    this.dispatch = (req, res) => scope.runInAsyncScope(dispatch, undefined, req, res);
   }
 
   onClose(closer: () => void): void {

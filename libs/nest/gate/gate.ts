@@ -110,6 +110,8 @@ export class Gate implements Doorman {
   closed(exchange: Exchange): void {
     const { res, route, ticket, priority, rung, cause, streamed, replay } = exchange;
     if (!exchange.endless) this.inFlight--;
+    // A request that was cut short says nothing of how long the route takes.
+    if (ticket && !res.writableEnded) this.admission.exempt(ticket);
     if (ticket) this.admission.leave(ticket);
     const status = res.headersSent || res.writableEnded ? res.statusCode : 499;
     const durationMs = monotonicClock() - exchange.arrivedAt;
@@ -139,9 +141,14 @@ export class Gate implements Doorman {
     if (route?.defer || (this.defers && (route?.ambiguous ?? true))) {
       exchange.tap = new BodyTap(req, this.settings.defer.maxBodyBytes);
     }
-    if (route?.skip || endpoint?.exact || this.settings.admission === false) return dispatch(req, res);
+    if (route?.skip || this.settings.admission === false) return dispatch(req, res);
+    this.queue(exchange);
+  }
+
+  private queue(exchange: Exchange): void {
     exchange.ticket = this.admission.enter(exchange);
-    if (exchange.streamed) this.exempt(exchange);
+    if (exchange.ticket.state === 'waiting') exchange.keepAsyncContext();
+    else if (exchange.streamed) this.exempt(exchange);
   }
 
   private open(
@@ -228,8 +235,7 @@ export class Gate implements Doorman {
     };
     const exchange = this.open(req, res, start, undefined);
     exchange.streamed = true;
-    exchange.ticket = this.admission.enter(exchange);
-    this.exempt(exchange);
+    this.queue(exchange);
   }
 }
 

@@ -73,7 +73,8 @@ export class Passage {
       const timer = setTimeout(then, maxMs).unref();
       this.responder.inspect(() => {
         clearTimeout(timer);
-        return void then();
+        then();
+        return undefined;
       });
     });
   }

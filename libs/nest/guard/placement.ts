@@ -3,28 +3,40 @@ import { GUARDS_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig } from '@nestjs/core';
 import { exchangeOf } from '../gate/exchange.js';
 import type { FoundHandler, Handler } from '../routes/discovery.js';
+import { messageIn } from '../transports/message-checkpoint.js';
 
 export const OUR_GUARD = Symbol.for('spillway.guard');
 
-/**
- * Nest runs a method's own guards last, so this goes at the end of them. Metadata belongs to the class and
- * not to an app, so it finds its app through the request.
- */
-const afterGuards: CanActivate = {
+/** The second step. Metadata belongs to a class and not to an app, so it finds its app through the request. */
+const lastGuard: CanActivate = {
   canActivate(context) {
-    const passage = context.getType() === 'http' ? exchangeOf(context.getArgByIndex(0))?.passage : undefined;
-    return passage === undefined || passage.cleared || passage.afterGuards();
+    const underWay =
+      context.getType() === 'http' ? exchangeOf(context.getArgByIndex(0))?.passage : messageIn(context);
+    return underWay === undefined || underWay.cleared || underWay.afterGuards();
   },
 };
 
-const guardsOn = (target: object) => (Reflect.getMetadata(GUARDS_METADATA, target) ?? []) as object[];
+export function enhancersOn(key: string, target: object): object[] {
+  return (Reflect.getMetadata(key, target) ?? []) as object[];
+}
+
+const appGuardsOn = (target: object) =>
+  enhancersOn(GUARDS_METADATA, target).filter((guard) => guard !== lastGuard);
 const isOurs = (guard: object) => OUR_GUARD in guard || OUR_GUARD in guard.constructor;
 
-/** Finds out which guards Nest will run on a handler, and adds our second step after the app's. */
+/** Nest runs a method's own guards last, so the second step goes at the end of those. */
+export function appendLastGuard(callback: object): void {
+  Reflect.defineMetadata(GUARDS_METADATA, [...appGuardsOn(callback), lastGuard], callback);
+}
+
+/** Finds out which guards Nest will run on a handler, and adds the second step if the app has any. */
 export function placeGuards(handler: FoundHandler, config: ApplicationConfig): Handler {
-  const own = guardsOn(handler.callback).filter((guard) => guard !== afterGuards);
-  const guards = [...config.getGlobalGuards(), ...guardsOn(handler.controller), ...own];
+  const guards = [
+    ...config.getGlobalGuards(),
+    ...appGuardsOn(handler.controller),
+    ...appGuardsOn(handler.callback),
+  ];
   const guarded = config.getGlobalRequestGuards().length > 0 || !guards.every(isOurs);
-  if (guarded) Reflect.defineMetadata(GUARDS_METADATA, [...own, afterGuards], handler.callback);
+  if (guarded) appendLastGuard(handler.callback);
   return { ...handler, guarded, protected: guards.some(isOurs) };
 }

@@ -183,7 +183,10 @@ export class RouteTable {
     }
     const plans = new Map<Route, Plan>();
     for (const [route, { limits, priority }] of drafts) {
-      plans.set(route, planOf(route.skip ? [] : moduleLimits, limits, priority));
+      plans.set(
+        route,
+        planOf(route.skip || route.handler.verb === 'FIELD' ? [] : moduleLimits, limits, priority),
+      );
     }
     return { moduleLimits, lists, plans };
   }

@@ -5,7 +5,7 @@ import { ConfigError, locate, parseConfig } from '../../core/config/config-error
 import { callback, duration, name } from '../../core/config/fields.js';
 import { PRIORITIES, type PriorityName } from '../../core/events/event-map.js';
 import type { Callers } from '../callers/callers.js';
-import { marksOf, type CacheFallbackOptions, type Marks } from '../decorators/marks.js';
+import { isExempt, marksOf, type CacheFallbackOptions, type Marks } from '../decorators/marks.js';
 import { entriesOf, readLimit, type Limit } from '../limits/limit.js';
 import { planOf, type Plan } from '../limits/plan.js';
 import type { FromRequest } from '../options.js';
@@ -61,6 +61,7 @@ export class Route {
     readonly handler: Handler,
     readonly load: RouteLoad,
     private readonly callers: Callers,
+    probePaths: readonly string[],
   ) {
     const own = marksOf(handler.callback);
     const inherited = marksOf(handler.controller);
@@ -68,7 +69,9 @@ export class Route {
       locate(this.where, [decorator], () => parseConfig(schema, value));
 
     this.id = handler.id;
-    this.skip = own.skip ?? (Object.keys(own).length === 0 && inherited.skip === true);
+    // The app's own probe stands in for ours, and is as free of limits unless it asks for some.
+    const isProbe = handler.paths.some((path) => probePaths.includes(path)) && !own.rateLimits;
+    this.skip = isProbe || isExempt(own, inherited);
     const marks = this.skip ? {} : { ...this.applicable(inherited), ...own };
     this.priority = read('@Priority', z.enum(PRIORITIES).default('normal'), marks.priority);
     this.limits = this.skip

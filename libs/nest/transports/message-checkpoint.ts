@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ExecutionContext } from '@nestjs/common';
+import { decisiveRefusal, holdMsOf, type Maybe, type Verdict } from '../../core/limiter/check.js';
+import { DENIAL, stopFor, type Stop } from '../answers/refusal.js';
+import type { RouteCheck, RouteMeter } from '../limits/plan.js';
+import { reportLimits } from '../limits/report.js';
+import { DENIED, Visit, type Due } from '../limits/visit.js';
+import type { Route } from '../routes/route.js';
+import type { SpillwayRuntime } from '../runtime.js';
+import type { MessageCallers } from './message-caller.js';
+import { messageError } from './message-error.js';
+
+// Nest gives the guards and the interceptors of one call the same array of arguments.
+const MESSAGE = Symbol.for('spillway.message');
+type Arguments = unknown[] & { [MESSAGE]?: Message };
+
+export function messageIn(context: ExecutionContext): Message | undefined {
+  return context.getArgs<Arguments>()[MESSAGE];
+}
+
+const countsSlots = ({ meter }: RouteCheck) => meter.rule.algorithm.name === 'concurrency';
+
+/** One GraphQL field or WebSocket message on its way to its handler. There are no rungs: a stop throws. */
+export class Message {
+  cleared = false;
+  /** Taken only around the handler itself, where they are sure to be given back. */
+  private readonly slots: RouteCheck[] = [];
+
+  constructor(
+    private readonly runtime: SpillwayRuntime,
+    private readonly route: Route,
+    private readonly visit: Visit,
+  ) {}
+
+  beforeGuards(): Maybe<boolean> {
+    this.cleared = !this.route.handler.guarded;
+    return this.charge(this.cleared ? this.visit.atOnce() : this.visit.beforeGuards());
+  }
+
+  afterGuards(): Maybe<boolean> {
+    this.cleared = true;
+    return this.charge(this.visit.afterGuards());
+  }
+
+  /** Resolves to the function that gives the slots back. */
+  async takeSlots(): Promise<(() => void) | undefined> {
+    if (this.slots.length === 0) return undefined;
+    const verdict = await this.runtime.engine.decide(this.slots);
+    await this.settle(verdict);
+    return this.runtime.engine.hold(verdict.readings);
+  }
+
+  private charge(due: Due): Maybe<boolean> {
+    if (due === DENIED) return this.refuse(DENIAL);
+    this.slots.push(...due.filter(countsSlots));
+    const checks = due.filter((check) => !countsSlots(check));
+    if (checks.length === 0) return true;
+    const verdict = this.runtime.engine.decide(checks);
+    return verdict instanceof Promise
+      ? verdict.then((decided) => this.settle(decided))
+      : this.settle(verdict);
+  }
+
+  private settle({ allowed, readings }: Verdict<RouteMeter>): Maybe<boolean> {
+    reportLimits(this.runtime.events, this.route.id, readings);
+    if (!allowed) return this.refuse(stopFor(decisiveRefusal(readings), readings));
+    const holdMs = holdMsOf(readings);
+    return holdMs === 0 || sleep(holdMs, true);
+  }
+
+  private async refuse(stop: Stop): Promise<never> {
+    throw await messageError(this.route.handler.transport, this.route.id, stop);
+  }
+}
+
+/** The first step for a GraphQL field or a WebSocket message. Other transports are left alone. */
+export function enterMessage(
+  runtime: SpillwayRuntime,
+  callers: MessageCallers,
+  context: ExecutionContext,
+): Maybe<boolean> {
+  const { routes } = runtime;
+  const route = routes.find(context.getClass(), context.getHandler());
+  if (route === undefined || route.skip || route.handler.transport === 'http' || messageIn(context))
+    return true;
+  const visit = new Visit(runtime.callers, routes.lists, route.id, route.plan, callers.of(context), context);
+  const message = new Message(runtime, route, visit);
+  context.getArgs<Arguments>()[MESSAGE] = message;
+  return message.beforeGuards();
+}

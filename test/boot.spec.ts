@@ -10,6 +10,7 @@ import {
   SpillwayGuard,
   SpillwayModule,
 } from 'nestjs-spillway';
+import { SpillwayRuntime } from '../libs/nest/runtime.js';
 import { startApp } from './support/app.js';
 
 function boot(decorators: MethodDecorator[], spillway: any = {}) {
@@ -102,6 +103,23 @@ describe('boot', () => {
       expect(await app.statuses(3, '/things')).toEqual([200, 200, 429]);
     },
   );
+
+  it('is not ready until the app’s modules have booted, and stops before any of them', async () => {
+    const phases: string[] = [];
+    @Module({})
+    class Database {
+      constructor(private readonly runtime: SpillwayRuntime) {}
+      onApplicationBootstrap = () => phases.push(this.runtime.phase);
+      onModuleDestroy = () => phases.push(this.runtime.phase);
+    }
+    // Nest 11 has no `beforeClose`.
+    const app = await startApp('express', {
+      imports: [Database],
+      setUp: (nest) => (nest.getHttpAdapter().beforeClose = undefined),
+    });
+    await app.close();
+    expect(phases).toEqual(['starting', 'stopping']);
+  });
 
   it('takes options from a factory, and works in an app without HTTP', async () => {
     @Injectable()

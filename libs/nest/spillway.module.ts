@@ -8,6 +8,7 @@ import { SpillwayEvents } from '../core/events/spillway-events.js';
 import { FeatureFlags } from '../core/features/feature-flags.js';
 import { HealthMonitor } from '../core/health/health-monitor.js';
 import { Limiter } from '../core/limiter/limiter.js';
+import { BookendsModule } from './bookends.module.js';
 import { placeGuards } from './guard/placement.js';
 import { SpillwayGuard } from './guard/spillway.guard.js';
 import { SpillwayHealthIndicator } from './health/indicator.js';
@@ -58,7 +59,7 @@ const providers: Provider[] = [
 ];
 
 /** Import it once, in the root module. That protects every route. */
-@Module({ providers, exports: providers })
+@Module({ imports: [BookendsModule], providers, exports: providers })
 export class SpillwayModule extends ConfigurableModuleClass implements NestModule {
   private platform: Platform | undefined;
   private readonly messageHandlers: FoundHandler[];
@@ -100,16 +101,6 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     await this.orClose(() => this.runtime.start());
   }
 
-  onApplicationBootstrap(): void {
-    this.runtime.phase = 'ready';
-    // An instance that only drains need never listen.
-    if (this.runtime.options.defer.role === 'drain') setImmediate(() => this.runtime.startDraining());
-  }
-
-  async onModuleDestroy(): Promise<void> {
-    await this.runtime.beginStopping();
-  }
-
   async onApplicationShutdown(): Promise<void> {
     await this.runtime.close();
   }
@@ -119,15 +110,6 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     if (!adapter) return;
     if (adapter.getType() === 'express') this.platform = expressPlatform(adapter.getInstance());
     if (adapter.getType() === 'fastify') this.platform = fastifyPlatform(adapter.getInstance());
-
-    // Nest destroys global modules last, by when a deferred request would find the app's database closed.
-    const closing = adapter as { beforeClose?: () => unknown };
-    const beforeClose = closing.beforeClose?.bind(adapter);
-    closing.beforeClose = async () => {
-      await this.runtime.drained;
-      await this.runtime.beginStopping();
-      return beforeClose?.();
-    };
   }
 
   private attach(): void {

@@ -46,7 +46,11 @@ export interface RequestEvent {
 export interface LimitEvent {
   route: string;
   dimension: string;
-  /** The key that the caller is counted under: an address, a user id, or a digest of any other value. */
+  /** One of the module's `limits`, not the route's own. */
+  moduleLevel: boolean;
+  /** Where the request came from. */
+  address: string | undefined;
+  /** The key that the caller is counted under: an address, or a digest of any other value. */
   caller: string;
   /** The caller for people to read. Long values are cut, since they may be secrets. */
   label: string;

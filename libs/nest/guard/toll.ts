@@ -53,7 +53,7 @@ export class Toll {
     verdict: Verdict<RouteMeter>,
   ): Maybe<Stop | undefined> {
     const { allowed, readings } = verdict;
-    reportLimits(this.runtime.events, passage.route.id, readings);
+    reportLimits(this.runtime.events, passage.visit, readings);
     this.show(passage, readings);
     if (allowed) return this.hold(passage, readings);
 

@@ -3,15 +3,13 @@ import type { SpillwayRuntime } from '../runtime.js';
 /** Typed as Terminus 11 has it, so that it fits both majors. On 12 the status may also be `degraded`. */
 export type IndicatorResult = Record<string, { status: 'up'; degraded?: true; [detail: string]: unknown }>;
 
-/** Terminus 11 has no `degraded` status, and would drop a result that had it. */
-async function degradedStatus(): Promise<'up'> {
-  const { HealthIndicatorService } = await import('@nestjs/terminus');
-  return ('degraded' in new HealthIndicatorService().check('') ? 'degraded' : 'up') as 'up';
-}
-
 /** Our parts as Terminus results. Overload and a lost Redis are `degraded`, so they never empty a pool. */
-export async function componentsOf(runtime: SpillwayRuntime, detailed: boolean): Promise<IndicatorResult> {
-  const status = await degradedStatus();
+export function componentsOf(
+  runtime: SpillwayRuntime,
+  detailed: boolean,
+  degradedAs: 'degraded' | 'up',
+): IndicatorResult {
+  const status = degradedAs as 'up';
   const result = (degraded: boolean, details: object): IndicatorResult[string] => ({
     ...(degraded ? { status, degraded } : { status: 'up' }),
     ...(detailed && details),

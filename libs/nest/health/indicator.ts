@@ -8,7 +8,13 @@ export class SpillwayHealthIndicator {
   constructor(@Inject(SpillwayRuntime) private readonly runtime: SpillwayRuntime) {}
 
   /** The load, Redis and the features: `health.check([() => spillway.check()])`. */
-  check(): Promise<IndicatorResult> {
-    return componentsOf(this.runtime, false);
+  async check(): Promise<IndicatorResult> {
+    const { HealthIndicatorService } = await import('@nestjs/terminus');
+    // Terminus 11 has no `degraded` status, and would drop a result that had it.
+    return componentsOf(
+      this.runtime,
+      false,
+      'degraded' in new HealthIndicatorService().check('') ? 'degraded' : 'up',
+    );
   }
 }

@@ -16,11 +16,6 @@ const DEPENDENCY_DEADLINE_MS = 2000;
 
 type Results = Record<string, { status: string; [detail: string]: unknown }>;
 
-interface Summary {
-  status: string;
-  details: Results;
-}
-
 const plain = (code: number, status: string) => jsonAnswer(code, JSON.stringify({ status }));
 const OK = plain(200, 'ok');
 
@@ -56,20 +51,23 @@ export class Probes {
     return down ? plain(503, 'error') : OK;
   }
 
+  /** In Terminus's format. Terminus itself is loaded only for the app's indicators: see `check`. */
   private async summary({ req }: EndpointCall): Promise<Answer> {
     const { runtime } = this;
     const detailed = bearsToken(req, runtime.options.admin.token);
-    const results: Results = { ...(await componentsOf(runtime, detailed)), ...(await this.dependencies()) };
-    const summary = await this.check([() => results]);
-    const degraded = Object.values(results).some((result) => result.degraded);
-    const status =
-      runtime.phase === 'stopping'
-        ? 'shutting_down'
-        : summary.status === 'ok' && degraded
-          ? 'degraded'
-          : summary.status;
-    const code = status === 'ok' || status === 'degraded' ? 200 : 503;
-    return detailed ? jsonAnswer(code, JSON.stringify({ ...summary, status })) : plain(code, status);
+    const details: Results = {
+      ...componentsOf(runtime, detailed, 'degraded'),
+      ...(await this.dependencies()),
+    };
+    const having = (...statuses: string[]) =>
+      Object.entries(details).filter(([, { status }]) => statuses.includes(status));
+    const failing = runtime.phase === 'stopping' ? 'shutting_down' : having('down').length > 0 && 'error';
+    const status = failing || (having('degraded').length > 0 ? 'degraded' : 'ok');
+    const [info, error] = [having('up', 'degraded'), having('down')].map(Object.fromEntries);
+    return jsonAnswer(
+      failing ? 503 : 200,
+      JSON.stringify(detailed ? { status, info, error, details } : { status }),
+    );
   }
 
   /** The last results while they are recent. A slow dependency delays only the first probe. */
@@ -94,14 +92,15 @@ export class Probes {
   private async ask(indicator: Indicator, index: number): Promise<Results> {
     const down = (message: string) => ({ [`critical-${index + 1}`]: { status: 'down', message } });
     try {
-      const summary = await orAfter(this.check([indicator]), DEPENDENCY_DEADLINE_MS);
-      return summary?.details ?? down(`no answer within ${DEPENDENCY_DEADLINE_MS} ms`);
+      const results = await orAfter(this.check(indicator), DEPENDENCY_DEADLINE_MS);
+      return results ?? down(`no answer within ${DEPENDENCY_DEADLINE_MS} ms`);
     } catch (error) {
       return down(messageOf(error));
     }
   }
 
-  private async check(indicators: Indicator[]): Promise<Summary> {
+  /** An app on Nest 11 that names no Terminus gets the ESM-only one, which its jest could not load. */
+  private async check(indicator: Indicator): Promise<Results> {
     this.terminus ??= import('@nestjs/terminus').then(async ({ TerminusModule, HealthCheckService }) => {
       const module = await this.loader.load(() => TerminusModule.forRoot({ logger: false }), {
         logger: false,
@@ -109,11 +108,12 @@ export class Probes {
       return module.get(HealthCheckService, { strict: false });
     });
     try {
-      return (await (await this.terminus).check(indicators as HealthIndicatorFunction[])) as Summary;
+      return (await (await this.terminus).check([indicator as HealthIndicatorFunction])).details;
     } catch (error) {
-      const response = error instanceof HttpException ? (error.getResponse() as Partial<Summary>) : undefined;
-      if (response?.details === undefined) throw error;
-      return response as Summary;
+      const failed =
+        error instanceof HttpException ? (error.getResponse() as { details?: Results }) : undefined;
+      if (failed?.details === undefined) throw error;
+      return failed.details;
     }
   }
 }

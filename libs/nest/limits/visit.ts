@@ -35,7 +35,7 @@ export class Visit {
   constructor(
     private readonly callers: Callers,
     private readonly lists: Lists,
-    private readonly routeId: string,
+    readonly routeId: string,
     readonly plan: Plan,
     readonly req: CallerRequest,
     readonly context: ExecutionContext,

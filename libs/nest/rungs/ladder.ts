@@ -56,7 +56,7 @@ export class Ladder {
   }
 
   /** Lets the gate repeat a refusal that the same address is sure to get again on this route. */
-  private teachGate({ route, exchange, req, readings }: Passage, stop: Stop): void {
+  private teachGate({ route, exchange, req, readings, visit }: Passage, stop: Stop): void {
     const { routes, gate, options } = this.runtime;
     const { reading } = stop;
     if (reading === undefined || route.ambiguous || routes.lists.allow.keys.size > 0) return;
@@ -78,7 +78,7 @@ export class Ladder {
       // Only what is true of the address: other limits' readings may be of one user behind it.
       const own = readings.filter(({ check }) => check.meter.limit === limit);
       eachLimitHeader(options.headers, own, (name, value) => (limitHeaders[name] = value));
-      return makeReady(refusal(stop, limitHeaders), stop.cause, limitEvent(route.id, reading));
+      return makeReady(refusal(stop, limitHeaders), stop.cause, limitEvent(visit, reading));
     });
   }
 }

@@ -62,7 +62,7 @@ export class Message {
   }
 
   private settle({ allowed, readings }: Verdict<RouteMeter>): Maybe<boolean> {
-    reportLimits(this.runtime.events, this.route.id, readings);
+    reportLimits(this.runtime.events, this.visit, readings);
     if (!allowed) return this.refuse(stopFor(decisiveRefusal(readings), readings));
     const holdMs = holdMsOf(readings);
     return holdMs === 0 || sleep(holdMs, true);

@@ -1,0 +1,27 @@
+// The child's end of actor.mjs.
+import { pathToFileURL } from 'node:url';
+
+const builtIn = {
+  start() {},
+  cpuUs() {
+    const { user, system } = process.cpuUsage();
+    return user + system;
+  },
+  liveBytes() {
+    globalThis.gc();
+    globalThis.gc();
+    const { heapUsed, external } = process.memoryUsage();
+    return heapUsed + external;
+  },
+};
+
+const loading = import(pathToFileURL(process.argv[2]).href);
+
+process.on('disconnect', () => process.exit());
+process.on('message', async ({ id, name, args }) => {
+  try {
+    process.send({ id, value: await ((await loading)[name] ?? builtIn[name])(...args) });
+  } catch (error) {
+    process.send({ id, error: String(error?.stack ?? JSON.stringify(error)) });
+  }
+});

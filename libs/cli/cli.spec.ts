@@ -91,6 +91,7 @@ describe('spillway check', () => {
 
   test('says why it cannot read a file', async () => {
     expect((await check(Buffer.from(`\uFEFF${SAMPLE}`, 'utf16le'))).err).toMatch('is not UTF-8 text');
+    expect((await check('\n')).err).toMatch('is empty');
     expect((await check('#'.repeat(5e6))).err).toMatch('is larger than 4 MiB');
     expect((await spillway('check', join(folder, 'none.yaml'))).err).toMatch('there is no file at');
     expect((await spillway('check', folder)).err).toMatch('is not a file');

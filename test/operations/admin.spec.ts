@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { runCli } from '../../libs/cli/cli.js';
 import { SpillwayRuntime } from '../../libs/nest/runtime.js';
+import { until } from '../support/until.js';
 import { ADAPTERS, closeAll, policyFile, PRESETS, startInstance, TOKEN, type Instance } from './instance.js';
 
 afterEach(closeAll);
@@ -44,6 +45,28 @@ describe.each(ADAPTERS)('the admin API on %s, without Redis', (adapter) => {
     });
   });
 
+  test('says which limit or other cause is refusing a route, and where a limited account was tried from', async () => {
+    await app.admin('POST /overrides', { limits: { ip: '7/min' } });
+    await app.admin('POST /overrides', { route: 'POST /login', limits: { account: '1/min' } });
+    await app.admin('POST /bans', { caller: '192.0.2.9' });
+    await app.statuses(2, 'POST /login', { from: '192.0.2.7', body: { username: 'alice' } });
+    await app.statuses(6, 'GET /products/1', { from: '192.0.2.8' });
+    await app.send('GET /ping', { from: '192.0.2.9' });
+    const counted = (wanted: (ping: any) => boolean) =>
+      until(async () => {
+        const state = await app.state();
+        return wanted(state.routes.find(({ id }) => id === 'GET /ping')) && state;
+      });
+    const state = await counted((ping) => ping.causes.denied > 0);
+    expect(state.limits).toMatchObject([{ dimension: 'ip', hitsPerSecond: 0 }]);
+    expect(state.routes.find(({ id }) => id === 'GET /products/:id').limits[0].hitsPerSecond).toBeGreaterThan(
+      0,
+    );
+    expect(state.callers).toContainEqual(expect.objectContaining({ label: 'alice', address: '192.0.2.7' }));
+    await app.statuses(8, 'GET /ping');
+    expect((await counted((ping) => ping.moduleHits.ip > 0)).limits[0].hitsPerSecond).toBeGreaterThan(0);
+  });
+
   test('keeps no more than the start of a long key, which may be a secret', async () => {
     const user = 'key_0123456789abcdef0123456789abcdef';
     await app.admin('POST /bans', { dimension: 'user', caller: user });
@@ -51,6 +74,8 @@ describe.each(ADAPTERS)('the admin API on %s, without Redis', (adapter) => {
     const shown = JSON.stringify([await app.state(), await app.admin('GET /audit'), app.notices]);
     expect(shown).toContain('Ban user key_0123…');
     expect(shown).not.toContain(user);
+    const { body } = await app.admin('POST /bans', { dimension: 'user', caller: 'two\nlines' });
+    expect(body.overrides[0].summary).toBe('Ban user two?lines');
   });
 
   test('says what is wrong with a bad request, and changes nothing', async () => {

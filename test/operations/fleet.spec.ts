@@ -182,7 +182,8 @@ describeWithRedis('operating a fleet', () => {
   test('without its Redis an instance keeps its bans, shows itself, and refuses changes', async () => {
     const own = await startRedis();
     try {
-      const a = await startInstance('fastify', { redis: own.url, namespace: 'lost' });
+      const a = await startInstance('fastify', { redis: own.url, namespace: 'lost', queue: true });
+      const { overrides } = (await a.admin('POST /bans', { caller: '203.0.113.8' })).body;
       await a.admin('POST /bans', { caller: '203.0.113.9' });
       await own.client.config('SET', 'maxmemory', '1');
       expect((await a.admin('POST /bans', { caller: '203.0.113.10' })).body).toMatchObject({
@@ -190,6 +191,8 @@ describeWithRedis('operating a fleet', () => {
         detail: expect.stringContaining('OOM'),
       });
       expect((await a.state()).redis).toBe('up');
+      await a.admin(`DELETE /overrides/${overrides[0].id}`);
+      expect((await a.send('GET /ping', { from: '203.0.113.8' })).status).toBe(200);
       await own.kill();
       const state = await until(async () => {
         const now = await a.state();
@@ -200,6 +203,8 @@ describeWithRedis('operating a fleet', () => {
       for (const line of ['POST /bans', 'POST /callers/reset']) {
         expect((await a.admin(line, { caller: '203.0.113.10' })).status).toBe(503);
       }
+      expect((await a.admin('POST /queue/pause')).status).toBe(503);
+      expect((await a.metrics()).match(/^spillway_queue.*/gm)).toEqual(['spillway_queue_available 0']);
       expect(await a.metrics()).toMatch(/^spillway_redis_up\{role="fleet"\} 0$/m);
     } finally {
       await own.stop();

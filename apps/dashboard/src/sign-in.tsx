@@ -18,11 +18,11 @@ export function SignIn({ notice, onSignIn }: { notice?: string; onSignIn: (sessi
       <form class="card" onSubmit={submit}>
         <Brand />
         <h1>Sign in</h1>
-        <Field label="Admin token" hint="The admin.token of this service.">
-          <input name="token" type="password" autocomplete="current-password" required autofocus />
-        </Field>
         <Field label="Your name" hint="Optional. It goes into the audit trail.">
           <input name="operator" autocomplete="username" maxLength={64} defaultValue={savedOperator()} />
+        </Field>
+        <Field label="Admin token" hint="The admin.token of this service.">
+          <input name="token" type="password" autocomplete="current-password" required autofocus />
         </Field>
         {error && (
           <p class="form-error" role="alert">

@@ -11,8 +11,9 @@ export interface AffectedCaller {
   dimension: string;
   caller: string;
   label: string;
-  /** Where it was last limited. */
+  /** Where it was last limited, and from which address. */
   route: string;
+  address: string | undefined;
   /** Limited requests since tracking began. Never too high, and too low only after an eviction. */
   hits: number;
   /** Of those, how many came back to the route before the `Retry-After` of an earlier refusal. */
@@ -55,6 +56,7 @@ export class AffectedCallers {
     entry.hits++;
     entry.weight++;
     entry.route = event.route;
+    entry.address = event.address;
     entry.lastAt = now;
     if (now < entry.retryAt) {
       if (now - entry.toldAt > IN_FLIGHT_MS && event.route === entry.toldRoute) entry.earlyRetries++;
@@ -79,18 +81,19 @@ export class AffectedCallers {
     return this.tracked
       .sort((a, b) => b.weight - a.weight)
       .slice(0, count)
-      .map(({ dimension, caller, label, route, hits, earlyRetries, weight, lastAt }) => {
-        return { dimension, caller, label, route, hits, earlyRetries, weight, lastAt };
+      .map(({ dimension, caller, label, route, address, hits, earlyRetries, weight, lastAt }) => {
+        return { dimension, caller, label, route, address, hits, earlyRetries, weight, lastAt };
       });
   }
 
-  private track({ dimension, caller, label, route }: LimitEvent): Tracked {
+  private track({ dimension, caller, label, route, address }: LimitEvent): Tracked {
     if (this.tracked.length >= MAX_TRACKED_CALLERS) this.evictLighterHalf();
     const entry: Tracked = {
       dimension,
       caller,
       label,
       route,
+      address,
       hits: 0,
       earlyRetries: 0,
       weight: 0,

@@ -14,12 +14,14 @@ export class RouteTally {
   readonly answers = new Map<number, Float64Array>();
   readonly latencyBuckets = new Float64Array(LATENCY_BOUNDS_MS.length + 1);
   latencySumMs = 0;
-  /** Requests that a limit did not admit, by dimension. */
-  readonly hits = new Map<string, { enforced: number; shadow: number }>();
+  /** Requests that a limit did not admit, by dimension. `moduleLevel` is a part of `enforced`. */
+  readonly hits = new Map<string, { enforced: number; moduleLevel: number; shadow: number }>();
+  /** Requests that did not run as usual, by why not. */
+  readonly causes = new Map<string, number>();
 
   hitsOf(dimension: string) {
     let hits = this.hits.get(dimension);
-    if (hits === undefined) this.hits.set(dimension, (hits = { enforced: 0, shadow: 0 }));
+    if (hits === undefined) this.hits.set(dimension, (hits = { enforced: 0, moduleLevel: 0, shadow: 0 }));
     return hits;
   }
 
@@ -55,6 +57,7 @@ export class Tally {
     const tally = this.of(event.route);
     tally.changes++;
     tally.countAnswer(event.status, event.rung);
+    if (event.cause) tally.causes.set(event.cause, (tally.causes.get(event.cause) ?? 0) + 1);
     // A flood of quick refusals would hide how slow the real answers are.
     if (!event.streamed && event.rung !== 'refused') tally.countLatency(event.durationMs);
   }
@@ -65,5 +68,6 @@ export class Tally {
     const hits = tally.hitsOf(event.dimension);
     if (event.shadow) hits.shadow++;
     else hits.enforced++;
+    if (event.moduleLevel && !event.shadow) hits.moduleLevel++;
   }
 }

@@ -9,20 +9,31 @@ export interface Traffic {
   answers: number[];
   /** By the buckets of `LATENCY_BOUNDS_MS`. */
   latency: number[];
-  /** Requests that a limit did not admit, by dimension. */
+  /** Requests that the route's own limits did not admit, by dimension. */
   hits: Record<string, number>;
+  /** The same for the limits across all routes. */
+  moduleHits: Record<string, number>;
+  /** Requests that did not run as usual, by why not. */
+  causes: Record<string, number>;
 }
 
 export function noTraffic(): Traffic {
-  return { answers: RUNGS.map(() => 0), latency: [0, ...LATENCY_BOUNDS_MS].map(() => 0), hits: {} };
+  return {
+    answers: RUNGS.map(() => 0),
+    latency: [0, ...LATENCY_BOUNDS_MS].map(() => 0),
+    hits: {},
+    moduleHits: {},
+    causes: {},
+  };
 }
 
 /** Adds `factor` times `more` to `sum`, and returns it. */
 export function addTraffic(sum: Traffic, more: Traffic, factor = 1): Traffic {
   more.answers.forEach((count, index) => (sum.answers[index]! += count * factor));
   more.latency.forEach((count, index) => (sum.latency[index]! += count * factor));
-  for (const [dimension, count] of Object.entries(more.hits)) {
-    sum.hits[dimension] = (sum.hits[dimension] ?? 0) + count * factor;
+  for (const part of ['hits', 'moduleHits', 'causes'] as const) {
+    for (const [name, count] of Object.entries(more[part]))
+      sum[part][name] = (sum[part][name] ?? 0) + count * factor;
   }
   return sum;
 }
@@ -46,7 +57,13 @@ function countsOf(tally: RouteTally): Traffic {
   return {
     answers: RUNGS.map((_rung, index) => sumOf(byStatus.map((byRung) => byRung[index]!))),
     latency: [...tally.latencyBuckets],
-    hits: Object.fromEntries(Array.from(tally.hits, ([dimension, { enforced }]) => [dimension, enforced])),
+    hits: Object.fromEntries(
+      Array.from(tally.hits, ([dimension, hits]) => [dimension, hits.enforced - hits.moduleLevel]),
+    ),
+    moduleHits: Object.fromEntries(
+      Array.from(tally.hits, ([dimension, hits]) => [dimension, hits.moduleLevel]),
+    ),
+    causes: Object.fromEntries(tally.causes),
   };
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { ConfigError, locate } from '../config/config-error.js';
 import type { SpillwayEvents } from '../events/spillway-events.js';
 import type { FeatureFlags } from '../features/feature-flags.js';
@@ -24,7 +24,7 @@ export class LivePolicy {
   overrides: readonly Override[] = [];
   /** Why each override that this deploy cannot enforce is left out, by id. */
   dormant = new Map<string, string>();
-  /** Equal on instances that enforce the same thing. */
+  /** Equal on instances that enforce the same thing, and empty while that is the code alone. */
   digest = '';
 
   constructor(
@@ -50,7 +50,10 @@ export class LivePolicy {
   /** Throws a `ConfigError` unless the changes would work on top of what is in force. */
   checkChanges(changes: readonly Change[]): void {
     const replaced = new Set(changes.map(idOf));
-    const kept = this.overrides.filter(({ id }) => !this.dormant.has(id) && !replaced.has(id));
+    // Bans cannot clash with anything, and there may be thousands.
+    const kept = this.overrides.filter(
+      ({ id, kind }) => kind !== 'ban' && !this.dormant.has(id) && !replaced.has(id),
+    );
     this.target.check(this.layers([...kept, ...changes]));
   }
 
@@ -87,15 +90,22 @@ export class LivePolicy {
 
   private enforce(): void {
     this.dormant = new Map();
-    const usable = this.sift([], this.overrides);
+    try {
+      this.apply(this.overrides);
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      this.apply(this.sift([], this.overrides));
+    }
+  }
+
+  private apply(usable: readonly Override[]): void {
     const layers = this.layers(usable);
     const degrade = [this.file, ...this.presets(usable)].flatMap((source) => source.degrade ?? []);
     const features = { features: this.file.features, degrade };
     this.target.apply(layers);
     this.features.configure(features);
-    const enforced =
-      layers.length === 1 && Object.keys(this.file).length === 0 ? '' : JSON.stringify([layers, features]);
-    this.digest = enforced && createHash('sha256').update(enforced).digest('hex').slice(0, 8);
+    const isBare = usable.length === 0 && Object.keys(this.file).length === 0;
+    this.digest = isBare ? '' : hash('sha256', JSON.stringify([layers, features])).slice(0, 8);
   }
 
   /** Adds to `usable` the candidates that work. Halving finds a few bad ones among thousands in few checks. */

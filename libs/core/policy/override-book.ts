@@ -13,6 +13,8 @@ const REVISION = 'revision';
 const TOPIC = 'overrides';
 const MAX_OVERRIDES = 10_000;
 
+const newRevision = () => ({ [REVISION]: randomBytes(6).toString('hex') });
+
 interface BookParts {
   store: Store;
   fleet: Pick<Fleet, 'on' | 'publish'>;
@@ -30,7 +32,8 @@ export class OverrideBook {
   private reading: Promise<void> = Promise.resolve();
 
   constructor(private readonly parts: BookParts) {
-    parts.fleet.on(TOPIC, () => void this.follow());
+    // If this read fails, the next `follow` makes it again and reports why.
+    parts.fleet.on(TOPIC, () => void this.read().catch(() => {}));
   }
 
   /** Catches up with the store and with the time. Call it every second, since a message can be lost. */
@@ -55,7 +58,9 @@ export class OverrideBook {
       const at = (quietRenewal && this.known.get(id)?.override.at) || now;
       return { id, v: 1, ...change, at, expiresAt: forMs ? now + forMs : undefined, by, reason };
     });
-    await this.write(Object.fromEntries(overrides.map(({ id, ...stored }) => [id, JSON.stringify(stored)])));
+    const records = Object.fromEntries(overrides.map(({ id, ...stored }) => [id, JSON.stringify(stored)]));
+    await store.write(KEY, { ...records, ...newRevision() });
+    await this.spread();
     for (const change of quietRenewal ? fresh : changes) {
       const summary = describeChange(change) + (forMs ? ` for ${formatDuration(forMs)}` : '');
       await audit.record('override', summary, author);
@@ -79,9 +84,9 @@ export class OverrideBook {
     const removed: Override[] = [];
     const matching = [...this.known.values()].filter(({ override }) => matches(override));
     for (const { override, text } of matching) {
-      if (await this.parts.store.remove(KEY, override.id, text)) removed.push(override);
+      if (await this.parts.store.remove(KEY, override.id, text, newRevision())) removed.push(override);
     }
-    if (matching.length > 0) await this.write({});
+    if (matching.length > 0) await this.spread();
     for (const override of removed) {
       const summary = `${action === 'undo' ? 'Undone' : 'Expired'}: ${describeChange(override)}`;
       await this.parts.audit.record(action, summary, author);
@@ -89,8 +94,7 @@ export class OverrideBook {
     return removed;
   }
 
-  private async write(fields: Record<string, string>): Promise<void> {
-    await this.parts.store.write(KEY, { ...fields, [REVISION]: randomBytes(6).toString('hex') });
+  private async spread(): Promise<void> {
     this.parts.fleet.publish(TOPIC);
     await this.read();
   }

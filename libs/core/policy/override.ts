@@ -61,10 +61,12 @@ export function readOverride(id: string, text: string): Override | undefined {
 export function describeChange(change: Change): string {
   switch (change.kind) {
     case 'limit': {
+      const where = change.route ?? 'all routes';
+      if (change.rule === 'off') return `Turn off the ${change.dimension} limit on ${where}`;
       const rules = [change.rule]
         .flat()
         .map((rule) => (typeof rule === 'string' ? rule : JSON.stringify(rule)));
-      return `Limit ${change.dimension} to ${rules.join(' and ')} on ${change.route ?? 'all routes'}`;
+      return `Limit ${change.dimension} to ${rules.join(' and ')} on ${where}`;
     }
     case 'priority':
       return `Give ${change.route} ${change.priority} priority`;

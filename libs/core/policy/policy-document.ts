@@ -51,6 +51,8 @@ function keepCallersAsWritten(document: Document): void {
 export function parsePolicy(saved: string, file: string, check: (policy: Policy) => void): Policy {
   // Text pasted from a wiki or a chat has no-break spaces, which YAML takes for letters.
   const text = saved.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
+  // A failed `generate > file` leaves this behind, and must not lift every limit and ban that it held.
+  if (text.trim() === '') throw new ConfigError([], 'is empty; for a policy with no rules, write {}', file);
   const lines = new LineCounter();
   const lineAt = (offset: number) => `${file}, line ${lines.linePos(offset).line}`;
   const document = parseDocument(text, {

@@ -1,5 +1,5 @@
 import { stat } from 'node:fs/promises';
-import { ConfigError, messageOf } from '../config/config-error.js';
+import { messageOf } from '../config/config-error.js';
 import type { SpillwayEvents } from '../events/spillway-events.js';
 import type { LivePolicy } from './live-policy.js';
 import { parsePolicy } from './policy-document.js';
@@ -64,8 +64,6 @@ export class PolicyFile {
     try {
       const text = await readPolicyText(this.path);
       if (this.stopped || (text === this.text && this.error === undefined)) return;
-      // A failed `generate > file` leaves this behind, and must not lift every limit in the file.
-      if (text.trim() === '') throw new ConfigError([], 'is empty; to clear the policy, write {}', this.path);
       this.load(text);
       this.error = undefined;
       this.events.emit('policy', { source: 'file', summary: `Loaded the policy in ${this.path}` });

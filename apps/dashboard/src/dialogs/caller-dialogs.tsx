@@ -14,7 +14,8 @@ export function BanDialog({ dimension, caller, label = caller }: Caller) {
       title="Ban a caller"
       about={
         <>
-          Every instance will answer 403 to {dimension} <bdi class="code">{label}</bdi>.
+          Every instance will answer 403 to {dimension} <bdi class="code">{label}</bdi>
+          {dimension === 'ip' ? '.' : ', from any address.'}
         </>
       }
       confirm="Ban"

@@ -46,7 +46,7 @@ export function Routes() {
       >
         <RouteTable routes={routes} empty="No route matches." />
       </Card>
-      {state.overrides.length > 0 && <Overrides />}
+      <Overrides unlessEmpty />
     </>
   );
 }

@@ -1,4 +1,4 @@
-import type { FleetCaller } from '#admin-api';
+import type { AffectedCallerView } from '#admin-api';
 import { useDesk } from '../desk.js';
 import { BanDialog, ResetDialog } from '../dialogs/caller-dialogs.js';
 import { amount, span } from '../format.js';
@@ -9,17 +9,15 @@ const BRIEF_ROWS = 5;
 
 export function AffectedCallers({ brief = false }) {
   const { state, show } = useDesk();
-  const isBanned = ({ dimension, caller }: FleetCaller) =>
-    state.overrides.some(
-      (one) => one.kind === 'ban' && !one.dormant && one.dimension === dimension && one.caller === caller,
-    );
-  const who: Column<FleetCaller> = {
+  const who: Column<AffectedCallerView> = {
     label: 'Caller',
     cell: (caller) => (
       <>
         <div class="inline">
-          <bdi class="code">{caller.label}</bdi>
-          {isBanned(caller) && <Badge tone="bad">banned</Badge>}
+          <span class="code">
+            <span class="dimension">{caller.dimension}</span> <bdi>{caller.label}</bdi>
+          </span>
+          {caller.denied && <Badge tone="bad">banned</Badge>}
           {caller.retriesEarly && (
             <Badge
               tone="warn"
@@ -30,23 +28,28 @@ export function AffectedCallers({ brief = false }) {
           )}
         </div>
         <p class="note">
-          {caller.dimension} on {caller.route}
+          on {caller.route}
+          {caller.dimension !== 'ip' && caller.address && `, last from ${caller.address}`}
         </p>
       </>
     ),
   };
-  const limited: Column<FleetCaller> = { label: 'Limited', kind: 'number', cell: ({ hits }) => amount(hits) };
-  const early: Column<FleetCaller> = {
+  const limited: Column<AffectedCallerView> = {
+    label: 'Limited',
+    kind: 'number',
+    cell: ({ hits }) => amount(hits),
+  };
+  const early: Column<AffectedCallerView> = {
     label: 'Early retries',
     kind: 'number',
     cell: ({ earlyRetries }) => amount(earlyRetries),
   };
-  const last: Column<FleetCaller> = {
+  const last: Column<AffectedCallerView> = {
     label: 'Last',
     kind: 'number',
     cell: ({ lastAt }) => (state.at - lastAt < 3000 ? 'now' : `${span(state.at - lastAt)} ago`),
   };
-  const actions: Column<FleetCaller> = {
+  const actions: Column<AffectedCallerView> = {
     label: 'Actions',
     kind: 'actions',
     cell: (caller) => (
@@ -56,7 +59,7 @@ export function AffectedCallers({ brief = false }) {
             Reset
           </button>
         )}
-        {!isBanned(caller) && (
+        {!caller.denied && (
           <button aria-label={`Ban ${caller.label}`} onClick={() => show(<BanDialog {...caller} />)}>
             Ban
           </button>

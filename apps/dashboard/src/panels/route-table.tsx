@@ -2,7 +2,7 @@ import type { LiveLimitView, RouteView } from '#admin-api';
 import { useDesk } from '../desk.js';
 import { LimitDialog } from '../dialogs/limit-dialog.js';
 import { amount, latency, percent, RUNGS, total } from '../format.js';
-import { ratesOf } from '../limits.js';
+import { causesOf, ratesOf } from '../limits.js';
 import { Badge, Bar } from '../parts/card.js';
 import { Table, type Column } from '../parts/table.js';
 
@@ -62,16 +62,14 @@ export function RouteTable({
   const { show } = useDesk();
   const name: Column<RouteView> = {
     label: 'Route',
-    cell: ({ id, priority, rungs, limits }) => {
-      const hit = limits
-        .filter((limit) => limit.hitsPerSecond > 0)
-        .map((limit) => `${limit.dimension} ${ratesOf(limit)}`);
-      const notes =
-        brief && hit.length > 0 ? [`over ${hit.join(', ')}`] : [priority && `${priority} priority`, ...rungs];
+    cell: (route) => {
+      const causes = causesOf(route);
+      const standing = [route.priority && `${route.priority} priority`, ...route.rungs].filter(Boolean);
       return (
         <>
-          <span class="code">{id}</span>
-          <p class="note">{notes.filter(Boolean).join(' · ')}</p>
+          <span class="code">{route.id}</span>
+          {!(brief && causes.length > 0) && <p class="note">{standing.join(' · ')}</p>}
+          {causes.length > 0 && <p class="note cause">{causes.join(' · ')}</p>}
         </>
       );
     },

@@ -18,6 +18,17 @@ interface Props {
   stacked?: boolean;
 }
 
+const DAY_MS = 86_400_000;
+const TICK_STEPS_MS = [1, 2, 15, 60, 180, 720, 1440, 2880, 5760].map((minutes) => minutes * 60_000);
+
+const tick = (at: number, stepMs: number) =>
+  new Date(at).toLocaleString(
+    undefined,
+    stepMs < DAY_MS
+      ? { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' }
+      : { month: 'short', day: 'numeric' },
+  );
+
 const cssValue = (name: string) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
 function dataOf({ times, lines, stacked }: Props): uPlot.AlignedData {
@@ -33,11 +44,6 @@ function optionsOf(latest: { current: Props }, width: number, height: number): u
     font: `12px ${cssValue('--font')}`,
     ticks: { show: false },
   };
-  const tick = (at: number) =>
-    new Date(at).toLocaleString(
-      undefined,
-      stacked ? { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } : { month: 'short', day: 'numeric' },
-    );
   return {
     width,
     height,
@@ -52,8 +58,8 @@ function optionsOf(latest: { current: Props }, width: number, height: number): u
         size: 30,
         space: 60,
         grid: { show: false },
-        incrs: stacked ? [60_000, 120_000] : [1, 2, 4].map((days) => days * 86_400_000),
-        values: (_plot, times) => times.map(tick),
+        incrs: TICK_STEPS_MS,
+        values: (_plot, times, _axis, _space, stepMs) => times.map((at) => tick(at, stepMs)),
       },
       {
         ...axis,

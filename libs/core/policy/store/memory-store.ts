@@ -27,9 +27,11 @@ export class MemoryStore implements Store {
     for (const [field, value] of Object.entries(fields)) hash.set(field, value);
   }
 
-  async remove(key: string, field: string, value: string): Promise<boolean> {
+  async remove(key: string, field: string, value: string, others: Fields = {}): Promise<boolean> {
     const hash = this.find(key)?.fields;
-    return hash?.get(field) === value && hash.delete(field);
+    if (hash?.get(field) !== value) return false;
+    for (const other of Object.entries(others)) hash.set(...other);
+    return hash.delete(field);
   }
 
   async add(key: string, amounts: Record<string, number>, ttlMs: number): Promise<void> {

@@ -49,8 +49,9 @@ export class RedisStore implements Store {
     );
   }
 
-  async remove(key: string, field: string, value: string): Promise<boolean> {
-    return (await this.run((client) => REMOVE.run(client, [this.prefix + key], [field, value]))) === 1;
+  async remove(key: string, field: string, value: string, others: Fields = {}): Promise<boolean> {
+    const args = [field, value, ...Object.entries(others).flat()];
+    return (await this.run((client) => REMOVE.run(client, [this.prefix + key], args))) === 1;
   }
 
   async add(key: string, amounts: Record<string, number>, ttlMs: number): Promise<void> {

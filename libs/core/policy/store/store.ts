@@ -9,8 +9,8 @@ export interface Store {
   readField(key: string, field: string): Promise<string | undefined>;
   /** Sets all of the fields or none. */
   write(key: string, fields: Fields, ttlMs?: number): Promise<void>;
-  /** Removes a field, unless it no longer holds `value`. Resolves to whether this call removed it. */
-  remove(key: string, field: string, value: string): Promise<boolean>;
+  /** Removes a field and sets `others` with it, unless it no longer holds `value`. Resolves to whether it did. */
+  remove(key: string, field: string, value: string, others?: Fields): Promise<boolean>;
   add(key: string, amounts: Record<string, number>, ttlMs: number): Promise<void>;
   /** Puts a value at the head of a list, and keeps the newest `keep`. */
   push(key: string, value: string, keep: number): Promise<void>;

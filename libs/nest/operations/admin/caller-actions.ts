@@ -30,11 +30,17 @@ function identify({ routes, callers }: SpillwayRuntime, typed: z.output<z.ZodObj
     return { dimension, caller, label: caller };
   }
   const caller = typedKey(typed.caller);
-  return {
-    dimension,
-    caller,
-    label: caller === typed.caller ? (typed.label ?? caller) : labelOf(typed.caller),
-  };
+  const label = caller === typed.caller ? (typed.label ?? caller) : labelOf(typed.caller);
+  // The caller chose this text, and it goes into logs.
+  return { dimension, caller, label: label.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, '?') };
+}
+
+/** A network is judged by its first address. */
+export function covers(
+  list: CallerList,
+  { dimension, caller }: { dimension: string; caller: string },
+): boolean {
+  return dimension === 'ip' ? list.hasAddress(caller.split('/')[0]!) : list.hasKey(dimension, caller);
 }
 
 export const lookUpCaller: Action = async (desk, request): Promise<CallerView> => {
@@ -42,16 +48,15 @@ export const lookUpCaller: Action = async (desk, request): Promise<CallerView> =
   const { dimension, caller, label } = identify(runtime, parseConfig(bodyOf(who), request.json()));
   const banId = idOf({ kind: 'ban', dimension, caller });
   const ban = policy.overrides.find(({ id }) => id === banId);
-  const isOn = (list: CallerList) =>
-    dimension === 'ip' ? list.hasAddress(caller.split('/')[0]!) : list.hasKey(dimension, caller);
+
   const isIpv4Range = dimension === 'ip' && /^[\d.]+\//.test(caller);
   return {
     dimension,
     caller,
     label,
     budgets: isIpv4Range ? [] : await runtime.limiter.inspect(dimension, caller),
-    allowed: isOn(runtime.routes.lists.allow),
-    denied: isOn(runtime.routes.lists.deny),
+    allowed: covers(runtime.routes.lists.allow, { dimension, caller }),
+    denied: covers(runtime.routes.lists.deny, { dimension, caller }),
     ban: ban && overrideView(desk, ban),
   };
 };

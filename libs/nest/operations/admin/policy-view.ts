@@ -19,21 +19,27 @@ export function overrideView({ policy }: Desk, override: Override): OverrideView
   return { ...override, summary: describeChange(override), dormant: policy.dormant.get(override.id) };
 }
 
-/** The policy that this instance enforces, and what has been laid over it. */
-export function policyView(desk: Desk): PolicyView {
-  const { runtime, policy, file } = desk;
+export function fileView({ policy, file }: Desk): Pick<PolicyView, 'file' | 'presets'> {
   const active = new Set(policy.overrides.map((override) => override.kind === 'preset' && override.preset));
   return {
     file: file && { path: file.path, error: file.error },
-    limits: runtime.routes.moduleLimits().map(limitView),
-    routes: runtime.routes
-      .list()
-      .map(({ id, priority, rungs, limits }) => ({ id, priority, rungs, limits: limits.map(limitView) })),
     presets: Object.entries(policy.file.presets ?? {}).map(([name, changes]) => ({
       name,
       active: active.has(name),
       changes,
     })),
-    overrides: policy.overrides.map((override) => overrideView(desk, override)).reverse(),
+  };
+}
+
+/** The policy that this instance enforces, and what has been laid over it. */
+export function policyView(desk: Desk): PolicyView {
+  const { routes } = desk.runtime;
+  return {
+    ...fileView(desk),
+    limits: routes.moduleLimits().map(limitView),
+    routes: routes
+      .list()
+      .map(({ id, priority, rungs, limits }) => ({ id, priority, rungs, limits: limits.map(limitView) })),
+    overrides: desk.policy.overrides.map((override) => overrideView(desk, override)).reverse(),
   };
 }

@@ -11,8 +11,11 @@ import { addTraffic, noTraffic, p95Ms, type Traffic } from '../../../core/insigh
 import { monotonicClock } from '../../../core/time/clock.js';
 import type { LimitSummary } from '../../routes/route-table.js';
 import type { Desk } from '../desk.js';
-import { limitView, policyView } from './policy-view.js';
+import { covers } from './caller-actions.js';
+import { fileView, limitView, overrideView } from './policy-view.js';
 import type { FeatureView, LiveLimitView, RouteView, StateView } from './views.js';
+
+const OVERRIDES_SHOWN = 200;
 
 function speedOf(traffic: Traffic): Pick<RouteView, 'perSecond' | 'p95Ms'> {
   const perSecond = Object.fromEntries(RUNGS.map((rung, index) => [rung, traffic.answers[index]]));
@@ -44,7 +47,7 @@ function featureViews({ runtime, store }: Desk, reports: readonly InstanceReport
 
 /** The whole fleet, now. */
 export async function stateView(desk: Desk): Promise<StateView> {
-  const { runtime, store, insight } = desk;
+  const { runtime, store, insight, policy } = desk;
   const [{ alone, reports, timeline }, headroom, queue] = await Promise.all([
     insight.read(),
     headroomByBudget(desk),
@@ -54,7 +57,7 @@ export async function stateView(desk: Desk): Promise<StateView> {
   const reporting = reports.filter((report) => !isSilent(report, at));
   const traffic = fleetTraffic(reporting);
   const overall = [...traffic.values()].reduce((sum, one) => addTraffic(sum, one), noTraffic());
-  const live = (limits: readonly LimitSummary[], { hits }: Traffic): LiveLimitView[] =>
+  const live = (limits: readonly LimitSummary[], hits: Traffic['hits']): LiveLimitView[] =>
     limits.map((limit) => ({
       ...limitView(limit),
       hitsPerSecond: hits[limit.dimension] ?? 0,
@@ -64,9 +67,19 @@ export async function stateView(desk: Desk): Promise<StateView> {
   const routes = Array.from(new Set([...listed.keys(), ...traffic.keys()]), (id): RouteView => {
     const { priority, rungs = [], limits = [] } = listed.get(id) ?? {};
     const own = traffic.get(id) ?? noTraffic();
-    return { id, priority, rungs, ...speedOf(own), limits: live(limits, own) };
+    return {
+      id,
+      priority,
+      rungs,
+      ...speedOf(own),
+      causes: own.causes,
+      moduleHits: own.moduleHits,
+      limits: live(limits, own.hits),
+    };
   });
-  const { file, presets, overrides } = policyView(desk);
+  const overrides = policy.overrides
+    .toReversed()
+    .sort((a, b) => Number(a.kind === 'ban') - Number(b.kind === 'ban'));
   return {
     at,
     namespace: runtime.fleet.namespace,
@@ -75,14 +88,17 @@ export async function stateView(desk: Desk): Promise<StateView> {
     instances: fleetInstances(reports, at),
     timeline,
     ...speedOf(overall),
-    limits: live(runtime.routes.moduleLimits(), overall),
+    limits: live(runtime.routes.moduleLimits(), overall.moduleHits),
     routes,
     features: featureViews(desk, reporting),
     queue,
-    callers: fleetCallers(reporting),
+    callers: fleetCallers(reporting).map((caller) => ({
+      ...caller,
+      denied: covers(runtime.routes.lists.deny, caller),
+    })),
     events: fleetEvents(reports),
-    file,
-    presets,
-    overrides,
+    ...fileView(desk),
+    overrides: overrides.slice(0, OVERRIDES_SHOWN).map((override) => overrideView(desk, override)),
+    overridesLeftOut: Math.max(0, overrides.length - OVERRIDES_SHOWN),
   };
 }

@@ -6,7 +6,7 @@ import type { Override } from '../../../core/policy/override.js';
 
 export type { Outlook } from '../../../core/insight/outlook.js';
 export type { AuditEntry } from '../../../core/policy/audit-trail.js';
-export type { FleetCaller, FleetEvent, FleetInstance, PriorityName, Rung, TimelineView };
+export type { FleetInstance, PriorityName, Rung };
 
 export type OverrideView = Override & {
   summary: string;
@@ -41,6 +41,10 @@ export interface RouteView {
   priority?: PriorityName;
   rungs: string[];
   perSecond: Record<Rung, number>;
+  /** Why requests did not run as usual, per second: `limit`, `overload`, `denied` and so on. */
+  causes: Record<string, number>;
+  /** Hits per second on the limits across all routes, by dimension. */
+  moduleHits: Record<string, number>;
   p95Ms?: number;
   limits: LiveLimitView[];
 }
@@ -65,7 +69,12 @@ export interface QueueView {
   unavailable?: string;
 }
 
-export interface StateView extends Pick<PolicyView, 'file' | 'presets' | 'overrides'> {
+export interface AffectedCallerView extends FleetCaller {
+  /** A ban or a deny list covers it. */
+  denied: boolean;
+}
+
+export interface StateView extends Pick<PolicyView, 'file' | 'presets'> {
   /** Every time in the API is in milliseconds since the epoch, on Redis's clock if there is one. */
   at: number;
   namespace: string;
@@ -80,7 +89,10 @@ export interface StateView extends Pick<PolicyView, 'file' | 'presets' | 'overri
   routes: RouteView[];
   features: FeatureView[];
   queue?: QueueView;
-  callers: FleetCaller[];
+  callers: AffectedCallerView[];
+  /** The newest, with bans last. The policy lists them all. */
+  overrides: OverrideView[];
+  overridesLeftOut: number;
   events: FleetEvent[];
 }
 

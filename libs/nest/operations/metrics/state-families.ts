@@ -21,12 +21,17 @@ const each = (label: string, values: Iterable<readonly [string, number | boolean
 function queueFamilies({ runtime }: Desk): Family[] {
   let reading: Promise<QueueView> | undefined;
   // One scrape reads all of these at once, so they share one question to Redis.
+  const stats = () => (reading ??= runtime.deferral?.stats().finally(() => (reading = undefined)));
   const queueGauge = (name: string, help: string, pick: (queue: QueueView) => number | boolean) =>
     gauge(`queue_${name}`, help, async () => {
-      const queue = await (reading ??= runtime.deferral?.stats().finally(() => (reading = undefined)));
+      const queue = await stats();
       return one(queue && queue.unavailable === undefined ? pick(queue) : undefined);
     });
   return [
+    gauge('queue_available', '0 while the queue cannot take requests.', async () => {
+      const queue = await stats();
+      return one(queue && queue.unavailable === undefined);
+    }),
     queueGauge('depth', 'Deferred requests waiting.', (queue) => queue.depth),
     queueGauge('running', 'Deferred requests running.', (queue) => queue.running),
     queueGauge('bytes', 'Size of the backlog.', (queue) => queue.bytes),

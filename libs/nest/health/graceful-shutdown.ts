@@ -1,5 +1,5 @@
 import type { Server } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Logger, type INestApplication } from '@nestjs/common';
 import { z } from 'zod';
 import { messageOf, parseConfig } from '../../core/config/config-error.js';
@@ -40,29 +40,59 @@ async function drain(
 }
 
 /**
+ * Makes the app's `onModuleDestroy` hooks wait for `ready`. Nest 11 has no hook ahead of them, and with
+ * `enableShutdownHooks` it runs them as soon as the signal comes.
+ */
+function holdDestroyHooks(app: INestApplication, ready: () => Promise<void>): void {
+  const { callDestroyHook } = Object.getPrototypeOf(app) as { callDestroyHook: () => Promise<void> };
+  // The app is a proxy that ignores assignment.
+  Object.defineProperty(app, 'callDestroyHook', {
+    configurable: true,
+    async value(this: unknown) {
+      await ready();
+      await callDestroyHook.call(this);
+    },
+  });
+}
+
+/** Lets the signal do what it would do with no listener. Nest's own listener ignores a second signal. */
+function endNow(signal: NodeJS.Signals): void {
+  process.removeAllListeners(signal);
+  process.kill(process.pid, signal);
+}
+
+/**
  * On SIGTERM or SIGINT: fails readiness, keeps serving for `delay`, lets requests finish, and only then
  * closes the app. A second signal ends the process at once.
  */
 export function enableGracefulShutdown(app: INestApplication, options: GracefulShutdownOptions = {}): void {
   const { delay, deadline } = parseConfig(schema, options, 'enableGracefulShutdown');
   const runtime = app.get(SpillwayRuntime);
-  const stopListening = () => SIGNALS.forEach((signal) => process.off(signal, shutDown));
+  let closing = false;
 
-  function shutDown(signal: NodeJS.Signals): void {
-    stopListening();
-    // Reached only if something still holds the process open. Then the signal does what it would have done.
-    setTimeout(() => process.kill(process.pid, signal), deadline).unref();
-    runtime.drained = drain(
-      runtime,
-      app.getHttpServer() as Server,
-      signal === 'SIGINT' ? 0 : delay,
-      deadline,
-    );
-    runtime.drained
-      .then(() => (app as { close(signal: string): Promise<void> }).close(signal))
-      .catch((error: unknown) => new Logger('Spillway').error(`Shutdown failed: ${messageOf(error)}`));
+  holdDestroyHooks(app, async () => {
+    closing = true;
+    await runtime.drained;
+    await runtime.beginStopping();
+  });
+
+  async function shutDown(signal: NodeJS.Signals): Promise<void> {
+    // Reached only if something still holds the process open.
+    setTimeout(endNow, deadline, signal).unref();
+    const server = app.getHttpServer() as Server;
+    await (runtime.drained = drain(runtime, server, signal === 'SIGINT' ? 0 : delay, deadline));
+    // With `enableShutdownHooks`, Nest has been waiting to close the app, and the hooks must run once.
+    await nextTurn();
+    if (!closing) await (app as { close(signal: string): Promise<void> }).close(signal);
   }
 
-  for (const signal of SIGNALS) process.on(signal, shutDown);
-  runtime.onClose(stopListening);
+  function onSignal(signal: NodeJS.Signals): void {
+    if (runtime.drained) return endNow(signal);
+    shutDown(signal).catch((error: unknown) =>
+      new Logger('Spillway').error(`Shutdown failed: ${messageOf(error)}`),
+    );
+  }
+
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  runtime.onClose(() => SIGNALS.forEach((signal) => process.off(signal, onSignal)));
 }

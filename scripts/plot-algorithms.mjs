@@ -34,7 +34,7 @@ function startsUnder(algorithm) {
   });
 }
 
-const xOf = (ms) => LEFT + (ms / SPAN_MS) * (WIDTH - LEFT - 15);
+const xOf = (ms) => LEFT + (ms / SPAN_MS) * (WIDTH - LEFT - 25);
 
 function bars(times, baseline, fill) {
   const counts = Array.from({ length: SPAN_MS / BAR_MS }, () => 0);

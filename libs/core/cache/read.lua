@@ -6,7 +6,8 @@ call('PEXPIRE', READERS, leaseMs)
 local entry = entryPrefix .. key
 local entryEpoch, entrySeq, tags, version, storedAt = unpack(call('HMGET', entry, 'epoch', 'seq', 'tags', 'version', 'at'))
 if not entryEpoch then return reply(false) end
-if not alive(entryEpoch, tonumber(entrySeq), tags) then
+local whole = tonumber(entrySeq) and tonumber(storedAt) and tags and version
+if not whole or not alive(entryEpoch, tonumber(entrySeq), tags) then
   drop(key)
   return reply(false)
 end

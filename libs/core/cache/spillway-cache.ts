@@ -24,9 +24,9 @@ export class SpillwayCache {
   constructor(private readonly cache: TieredCache) {}
 
   /**
-   * The value under `key`, from the cache or else from `load`, which runs once at a time for a key. An
-   * older copy answers if `load` is slow or throws anything but a 4xx. Every caller gets a structured
-   * clone of its own: dates and maps survive, and classes become plain objects.
+   * The value under `key`, from the cache or else from `load`, which with a `ttl` runs once at a time
+   * for a key. An older copy answers if `load` is slow or throws anything but a 4xx. Every caller gets a
+   * structured clone of its own: dates and maps survive, and classes become plain objects.
    */
   async get<Value>(
     key: string,
@@ -38,21 +38,22 @@ export class SpillwayCache {
     const slot = `value:${key}`;
     // Without a ttl this read only serves a fallback, but it also learns of invalidations before the load begins.
     const hit = await this.cache.read(slot, policy);
-    if (hit?.young) return valueOf(hit.entry);
+    const young = hit?.young ? readCopy<Value>(hit) : undefined;
+    if (young) return young.value;
 
     const loading = this.load(slot, packTags(key, tags), policy, load);
-    const fallback = () => Promise.resolve(this.cache.read(slot, policy));
+    const fallback = async () => readCopy<Value>(await this.cache.read(slot, policy));
     let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<Content>((resolve) => {
-      const serve = (copy: Hit | undefined) => copy && resolve(copy.entry);
-      if (hit) timer = setTimeout(() => void fallback().then(serve), policy.timeout);
+    const late = new Promise<Value>((resolve) => {
+      const serve = () => fallback().then((copy) => copy && resolve(copy.value));
+      if (hit) timer = setTimeout(() => void serve(), policy.timeout);
     });
     try {
-      return valueOf(await Promise.race([loading, late]));
+      return await Promise.race([loading.then(valueOf<Value>), late]);
     } catch (error) {
       const copy = isClientError(error) ? undefined : await fallback();
       if (copy === undefined) throw error;
-      return valueOf(copy.entry);
+      return copy.value;
     } finally {
       clearTimeout(timer);
     }
@@ -109,6 +110,15 @@ export function meansGone(status: number): boolean {
 function valueOf<Value>({ body }: Content): Value {
   // Buffers in a deserialized value are views of the input, which must stay as it is.
   return deserialize(Buffer.from(body)) as Value;
+}
+
+/** A copy that does not open, such as one that a newer Node wrote, is no copy. */
+function readCopy<Value>(hit: Hit | undefined): { value: Value } | undefined {
+  try {
+    return hit && { value: valueOf(hit.entry) };
+  } catch {
+    return undefined;
+  }
 }
 
 function statusOf(error: unknown): number {

@@ -5,7 +5,7 @@ import { RedisUnavailableError } from '../redis/redis-link.js';
 import type { Endings } from './endings.js';
 import type { DeferralHost } from './host.js';
 import { Judge } from './judge.js';
-import type { Round, RoundRequest } from './ledger/ledger.js';
+import { isOpen, type Round, type RoundRequest } from './ledger/ledger.js';
 import type { Sealer } from './sealer.js';
 import type { QueueStore } from './store.js';
 
@@ -120,7 +120,7 @@ export class Drain {
       await endings.wait(id, SLOT_LOOK_MS).ended;
       const look = store.inBackground((client) => store.ledger.step(client, { id, step: 'look' }));
       const record = await look.catch(() => undefined);
-      if (record && !(record.outcome === 'known' && ['released', 'running'].includes(record.state))) break;
+      if (record && !isOpen(record)) break;
     }
     release();
     this.nudge();

@@ -69,6 +69,9 @@ export class Intake {
     const { store, sealer } = this;
     const { problem } = store.durability;
     if (problem) return { kind: 'declined', why: `the queue cannot keep a promise: ${problem}` };
+    // It would never run, and everyone behind it would be told to expect its wait.
+    if (job.owed.some((check) => enforced(check) && check.cost > check.meter.rule.usable))
+      return { kind: 'declined', why: 'it costs more than a limit ever allows at once' };
 
     const startedAt = monotonicClock();
     const token = newToken();
@@ -133,7 +136,8 @@ export class Intake {
   ): Promise<Admittance | { estimatedWaitMs: number }> {
     const { store, settings } = this;
     const { route, caller, idempotent, idempotency } = submission;
-    const { maxDepth, maxBytes, maxPerCaller } = settings;
+    const { maxDepth, maxPerCaller } = settings;
+    const maxBytes = Math.min(settings.maxBytes, store.durability.maxBytes);
     const id = idOf(token);
     const keepMs = idempotency ? Math.max(IDEMPOTENCY_MS, settings.keepResults) : settings.keepResults;
     const opening: Opening = {

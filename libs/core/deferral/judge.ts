@@ -5,7 +5,7 @@ import type { DeferralHost } from './host.js';
 import { laneOf, retryMsOf } from './lanes.js';
 import type { Ruling, WaitingJob } from './ledger/ledger.js';
 import type { Sealer } from './sealer.js';
-import { TICKET_VERSION, type Ticket } from './stored.js';
+import { ticketSchema } from './stored.js';
 
 const LOOK_AGAIN_MS = 1000;
 
@@ -67,11 +67,15 @@ export class Judge {
 
   /** Its checks, or why this instance cannot run it. */
   private read({ route, ticket }: WaitingJob): Check[] | string {
-    const { version, keyId, owed } = JSON.parse(ticket) as Ticket;
-    if (version !== TICKET_VERSION) return 'No instance can read the format that it was stored in.';
-    if (!this.sealer.knows(keyId)) return 'No instance has the secret that it was sealed with.';
-    if (!this.host.hasRoute(route)) return 'No instance has its route.';
-    return this.host.checksFor(route, owed);
+    try {
+      const { keyId, owed } = ticketSchema.parse(JSON.parse(ticket));
+      if (!this.sealer.knows(keyId)) return 'No instance has the secret that it was sealed with.';
+      if (!this.host.hasRoute(route)) return 'No instance has its route.';
+      return this.host.checksFor(route, owed);
+    } catch {
+      // Also for a rule that only another version knows. One such request must not stop the drain.
+      return 'No instance can read the format that it was stored in.';
+    }
   }
 }
 

@@ -36,9 +36,14 @@ export class Sealer {
     return Buffer.concat([head, cipher.getAuthTag(), text]);
   }
 
+  /** The key that a record names, if its version and its secret are known here. */
+  keyOf(sealed: Buffer): Buffer | undefined {
+    return sealed[0] === VERSION ? this.keys.get(sealed.toString('hex', 1, NONCE_AT)) : undefined;
+  }
+
   /** Returns nothing for an unknown version or secret, and for a record that has been changed. */
   open(sealed: Buffer, place: string): Buffer | undefined {
-    const key = sealed[0] === VERSION ? this.keys.get(sealed.toString('hex', 1, NONCE_AT)) : undefined;
+    const key = this.keyOf(sealed);
     if (key === undefined || sealed.length < TEXT_AT) return undefined;
     const decipher = createDecipheriv('aes-256-gcm', key, sealed.subarray(NONCE_AT, TAG_AT));
     decipher.setAAD(Buffer.from(place)).setAuthTag(sealed.subarray(TAG_AT, TEXT_AT));

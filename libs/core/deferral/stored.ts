@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { RuleOptions } from '../limiter/rule.js';
 import type { Sealer } from './sealer.js';
 
@@ -56,19 +57,18 @@ export function openMessage<Kind extends keyof Stored>(
   return { ...JSON.parse(plain.toString('utf8', 0, end)), body: plain.subarray(end + 1) } as Stored[Kind];
 }
 
-/** A limit that a queued request has yet to pass, with its rule as it stood. */
-export interface OwedCheck {
-  meter: string;
-  key: string;
-  cost: number;
-  rule: RuleOptions;
-}
+export const TICKET_VERSION = 1;
 
 /** What the drain needs to know of a request without opening it. It holds nothing that limiter keys do not. */
-export interface Ticket {
-  version: number;
-  keyId: string;
-  owed: OwedCheck[];
-}
+export const ticketSchema = z.object({
+  version: z.literal(TICKET_VERSION),
+  keyId: z.string(),
+  owed: z.array(
+    z.object({ meter: z.string(), key: z.string(), cost: z.number().min(0), rule: z.custom<RuleOptions>() }),
+  ),
+});
 
-export const TICKET_VERSION = 1;
+export type Ticket = z.infer<typeof ticketSchema>;
+
+/** A limit that a queued request has yet to pass, with its rule as it stood. */
+export type OwedCheck = Ticket['owed'][number];

@@ -5,6 +5,7 @@ import type { SpillwayEvents } from '../events/spillway-events.js';
 import { openClient, type RedisClient } from '../redis/target.js';
 import type { Endings } from './endings.js';
 import type { DeferralHost } from './host.js';
+import { isOpen } from './ledger/ledger.js';
 import type { Runs } from './runs.js';
 import type { Sealer } from './sealer.js';
 import { PARKED_MS, QUEUE_NAME, type JobData, type QueueStore } from './store.js';
@@ -78,15 +79,15 @@ export class ReplayWorker {
   private async process(job: Job<JobData>, lock: string | undefined): Promise<void> {
     const { store, sealer, host } = this.parts;
     const id = job.id!;
-    const request = openMessage(sealer, 'request', id, Buffer.from(job.data.sealed ?? '', 'base64'));
+    const sealed = Buffer.from(job.data.sealed ?? '', 'base64');
+    const request = openMessage(sealer, 'request', id, sealed);
+    const damaged = request === undefined && sealer.keyOf(sealed) !== undefined;
     const runnable = request !== undefined && host.hasRoute(job.name) && !this.stopping;
     const runner = randomUUID();
-    const claim = await store.insist({ id, step: runnable ? 'run' : 'look', runner });
+    const claim = await store.insist({ id, step: runnable ? 'run' : damaged ? 'lose' : 'look', runner });
     if (request && claim?.outcome === 'yours') return this.run(id, job.name, runner, request);
 
-    const open =
-      claim?.outcome === 'known' && ['unarmed', 'queued', 'released', 'running'].includes(claim.state);
-    if (claim !== undefined && !open) return;
+    if (claim !== undefined && !isOpen(claim)) return;
     // Parked again until the drain promotes it, perhaps to another worker.
     await job.moveToDelayed(Date.now() + PARKED_MS, lock);
     throw new store.bullmq.DelayedError();

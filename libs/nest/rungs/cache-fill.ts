@@ -71,7 +71,7 @@ export class CacheFill {
     if (headers.etag === undefined) responder.setHeader('etag', (headers.etag = `W/"${digest(body)}"`));
 
     const keyed = [...rung.vary, versionHeaderOf(runtime.versioning) ?? 'host'];
-    const unkeyed = unkeyedHeader(headers, this.before, keyed);
+    const unkeyed = unkeyedHeader(responder.headers(), keyed, rung.scope);
     if (unkeyed) {
       const message = `${route.id} is not cached, because its answer varies by ${unkeyed}. Add that to its \`vary\`.`;
       runtime.events.noticeOnce('warn', message, `vary ${route.id}`);

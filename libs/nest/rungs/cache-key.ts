@@ -11,7 +11,10 @@ export function versionHeaderOf(versioning: VersioningOptions | undefined): stri
   return versioning?.type === VersioningType.MEDIA_TYPE ? 'accept' : undefined;
 }
 
-/** Nothing when the request has no value for the scope. No header or URL can hold the newlines between the parts. */
+/**
+ * Nothing when the request has no value for the scope, or has a body, which could shape an answer that
+ * others would get. No header or URL can hold the newlines between the parts.
+ */
 export function cacheKey(
   passage: Passage,
   { scope, vary }: CacheRung,
@@ -19,7 +22,8 @@ export function cacheKey(
 ) {
   const { req, route, exchange, visit } = passage;
   const owner = scope === 'public' ? '' : visit.valueOf(scope);
-  if (owner === undefined) return undefined;
+  const { 'content-length': length = '0', 'transfer-encoding': chunked } = req.headers;
+  if (owner === undefined || length !== '0' || chunked) return undefined;
   let key = `${route.id}\n${exchange.url}`;
   for (const name of ORIGIN_HEADERS) key += `\n${(req.headers[name] as string | undefined) ?? ''}`;
   for (const name of vary) key += `\n${String(req.headers[name] ?? '')}`;

@@ -8,6 +8,8 @@ const PER_EXCHANGE =
 
 /** Compression and CORS add these after, or apart from, what is stored. */
 const VARIES_OUTSIDE = ['accept-encoding', 'origin'];
+/** These say who the user is, which a key of that scope already holds. */
+const CREDENTIALS = ['authorization', 'cookie'];
 
 const textOf = (value: OutgoingHttpHeaders[string]) => [value ?? []].flat().join(', ');
 
@@ -36,15 +38,11 @@ export function mayStore(headers: OutgoingHttpHeaders, scope: string): boolean {
   return headers['set-cookie'] === undefined && !directives.includes('no-store') && !forOneUser;
 }
 
-/** A request header that the handler says its answer depends on, and that the key lacks. */
-export function unkeyedHeader(
-  own: Record<string, string>,
-  before: OutgoingHttpHeaders,
-  keyed: readonly string[],
-) {
-  if (own['content-encoding'] && !keyed.includes('accept-encoding')) return 'accept-encoding';
-  const known = [...keyed, ...VARIES_OUTSIDE, ...listOf(before.vary)];
-  return listOf(own.vary).find((name) => !known.includes(name));
+/** A request header that the app says its answer depends on, and that the key lacks. */
+export function unkeyedHeader(headers: OutgoingHttpHeaders, keyed: readonly string[], scope: string) {
+  if (headers['content-encoding'] && !keyed.includes('accept-encoding')) return 'accept-encoding';
+  const known = [...keyed, ...VARIES_OUTSIDE, ...(scope === 'user' ? CREDENTIALS : [])];
+  return listOf(headers.vary).find((name) => !known.includes(name));
 }
 
 /** RFC 9110's weak comparison. */

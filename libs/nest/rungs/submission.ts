@@ -41,7 +41,7 @@ export function credentialLifeMs(authorization: string | undefined): number {
   if (payload === undefined) return Infinity;
   try {
     const { exp } = JSON.parse(Buffer.from(payload, 'base64url').toString()) as { exp?: unknown };
-    return typeof exp === 'number' ? exp * 1000 - Date.now() : Infinity;
+    return typeof exp === 'number' ? Math.max(0, exp * 1000 - Date.now()) : Infinity;
   } catch {
     return Infinity;
   }

@@ -7,12 +7,16 @@ const INSPECT = new Script(lua.inspect);
 const WAIT_MS = 150;
 /** A master whose replica has just left may be about to be demoted, and would lose what it takes meanwhile. */
 const REPLICA_MISSED_MS = 15_000;
+/** Of a Redis with `maxmemory`. A full one refuses the writes that draining needs, so it would stay full. */
+const MAX_PART_OF_REDIS = 0.25;
 
 /** Whether the queue's Redis can keep a promise, and waiting until a replica holds one. */
 export class Durability {
   /** Why it cannot. */
   problem: string | undefined;
-  private server = '';
+  /** The most that the queue may hold on this Redis. */
+  maxBytes = Infinity;
+  private history: string | undefined;
   private replicaSeenAt = -Infinity;
   private slot: number | undefined;
   private current: Promise<boolean> | undefined;
@@ -33,9 +37,10 @@ export class Durability {
     const field = (name: string) => new RegExp(`^${name}:(.*?)\r?$`, 'm').exec(info)?.[1];
     if (field('role') === 'slave') throw new Error('READONLY the server is a replica');
 
-    const server = field('run_id') ?? '';
-    if (server !== this.server) this.replicaSeenAt = -Infinity;
-    this.server = server;
+    // A promoted replica has none to wait for. A master that has only restarted may still be replaced.
+    if (field('master_replid2') === this.history) this.replicaSeenAt = -Infinity;
+    this.history = field('master_replid');
+    this.maxBytes = Math.floor((Number(field('maxmemory')) || Infinity) * MAX_PART_OF_REDIS);
     if (/^slave\d+:.*state=online,offset=\d+,lag=[0-2]\b/m.test(info)) this.replicaSeenAt = monotonicClock();
     this.problem = this.acceptVolatile
       ? undefined

@@ -73,6 +73,11 @@ export interface Step {
 
 export type Stepped = { outcome: 'unknown' } | { outcome: 'yours' } | ({ outcome: 'known' } & RecordView);
 
+/** Whether the request is waiting or running. */
+export function isOpen(stepped: Stepped): boolean {
+  return stepped.outcome === 'known' && ['unarmed', 'queued', 'released', 'running'].includes(stepped.state);
+}
+
 /** What the drain has decided for a queued request: wait in `lane`, or else run after `waitMs`. */
 export interface Ruling {
   id: string;

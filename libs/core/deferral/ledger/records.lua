@@ -14,9 +14,10 @@ local input = cjson.decode(ARGV[1])
 local LEASE_MS, MAX_RUNS, RECORD_BYTES = 10000, 3, 600
 local WAITING = { unarmed = true, queued = true, released = true }
 
+-- A damaged record counts as a missing one, since an error here would stop the whole drain.
 local function load(id)
-  local text = call('HGET', prefix .. 'r:' .. id, 'record')
-  return text and cjson.decode(text)
+  local parsed, record = pcall(cjson.decode, call('HGET', prefix .. 'r:' .. id, 'record') or 'false')
+  return parsed and type(record) == 'table' and record.id == id and record
 end
 
 local function save(record)

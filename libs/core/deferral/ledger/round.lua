@@ -7,7 +7,7 @@ local function move(record, lane, waitMs)
   save(record)
 end
 
-for _, ruling in ipairs(input.rulings) do
+for place, ruling in ipairs(input.rulings) do
   local record = load(ruling.id)
   if record and record.state == 'queued' then
     record.reason = ruling.reason
@@ -15,7 +15,8 @@ for _, ruling in ipairs(input.rulings) do
       move(record, ruling.lane, ruling.waitMs)
     else
       stopOwing(record)
-      release(record, ruling.waitMs)
+      -- A fraction of a millisecond keeps those released together in order; equal scores sort by id.
+      release(record, ruling.waitMs - 1 + place / #input.rulings)
     end
   end
 end
@@ -27,7 +28,9 @@ end
 
 local overdueIds, spent = overdue(WATCHED), overdue(KEPT)
 for _, id in ipairs(overdueIds) do
-  if not review(id) then call('ZREM', WATCHED, id) end
+  if not review(id) then
+    for _, key in ipairs({ WATCHED, ARRIVALS, RELEASED }) do call('ZREM', key, id) end
+  end
 end
 for _, member in ipairs(spent) do
   call('HINCRBY', META, 'bytes', 0 - string.match(member, '%d+$'))

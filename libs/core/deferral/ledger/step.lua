@@ -26,7 +26,7 @@ elseif step == 'abandon' then
     end
   end
 elseif step == 'lose' then
-  if state == 'released' then conclude(record, 'expired', 'Redis lost the stored request.') end
+  if state == 'released' then conclude(record, 'expired', 'The stored request is lost or damaged.') end
 elseif step == 'run' then
   if state == 'released' or (state == 'running' and own) then
     call('ZREM', RELEASED, record.id)

@@ -6,8 +6,8 @@ export const ADAPTERS = ['fastify', 'express'];
 export const ADMIN_TOKEN = 'a-token-for-benchmarks';
 export const ADMIN_HEADERS = { authorization: `Bearer ${ADMIN_TOKEN}` };
 
-/** Spillway's defaults, with what turns on metrics, the admin API and deferral. */
-export const EVERYTHING_ON = { admin: { token: ADMIN_TOKEN }, defer: { secret: 'a-secret-for-benchmarks' } };
+/** Spillway's defaults, with what turns on metrics and the admin API. */
+export const EVERYTHING_ON = { admin: { token: ADMIN_TOKEN } };
 
 /** A limit that is counted in full and never reached. */
 export const ROOMY = '10000000/min';

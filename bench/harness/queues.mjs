@@ -2,6 +2,8 @@ import { ask, EVERYTHING_ON, startApp } from './apps.mjs';
 import { startRedis } from './redis.mjs';
 import { check } from './row.mjs';
 
+export const DEFER_SECRET = 'a-secret-for-benchmarks';
+
 /** From enough callers that none reaches its share of the queue. */
 export const ORDER = { path: '/orders', bodyBytes: 100, callers: 10_000 };
 
@@ -19,7 +21,7 @@ export async function startIntake({ adapter, maxDepth, routes = [] } = {}) {
   const app = await startApp({
     adapter,
     protection: 'spillway',
-    options: { ...EVERYTHING_ON, defer: { ...EVERYTHING_ON.defer, role: 'serve', maxDepth } },
+    options: { ...EVERYTHING_ON, defer: { secret: DEFER_SECRET, role: 'serve', maxDepth } },
     routes: [deferredRoute(), ...routes],
     redis: await startRedis({ durable: true }),
   });

@@ -26,11 +26,14 @@ async function startBoth(adapter, work) {
 
 async function hits(adapter, { answerBytes, paths, connections }) {
   const apps = await startBoth(adapter, { answerBytes });
+  const request = { path: '/r?id={n}', paths };
+  const generator = await startGenerator();
   for (const [name, app] of Object.entries(apps)) {
-    for (let id = 0; id < paths; id++) await ask(app, `/r?id=${id}`);
-    check((await ask(app, '/r?id=0')).text.length === answerBytes, `${name} gave another body`);
+    await generator.call('closedLoop', { port: app.port, request, connections: 1, total: paths });
+    const [miss, hit] = [await ask(app, '/r'), await ask(app, '/r')];
+    check(hit.text === miss.text && hit.text.length === answerBytes, `${name} gave another body`);
   }
-  const sides = mapValues(apps, (app) => ({ app, connections, request: { path: '/r?id={n}', paths } }));
+  const sides = mapValues(apps, (app) => ({ app, connections, request }));
   const { ours, ...peers } = pick(await compareRequests(sides), 'cpuUs');
   for (const [name, app] of Object.entries(apps)) {
     const loads = await app.call('runs');

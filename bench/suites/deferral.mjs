@@ -4,11 +4,10 @@ import {
   checkStatuses,
   checkTroubles,
   compareRequests,
-  EVERYTHING_ON,
   startApp,
   startGenerator,
 } from '../harness/apps.mjs';
-import { deferredRoute, ORDER, startIntake } from '../harness/queues.mjs';
+import { DEFER_SECRET, deferredRoute, ORDER, startIntake } from '../harness/queues.mjs';
 import { startRedis } from '../harness/redis.mjs';
 import { check } from '../harness/row.mjs';
 import { sized } from '../harness/settings.mjs';
@@ -53,7 +52,7 @@ async function drainRate() {
   const routes = [deferredRoute(`${limit}/${periodMs}ms`)];
   const spec = {
     protection: 'spillway',
-    options: EVERYTHING_ON,
+    options: { defer: { secret: DEFER_SECRET } },
     routes,
     redis: await startRedis({ durable: true }),
   };
@@ -98,7 +97,7 @@ async function startFilled(generator, total) {
 /** Drains the head of an intake's queue through a new instance whose limit is no obstacle. */
 async function drainSome({ redis }) {
   const [jobs, blocks] = [sized(500, 20), 6];
-  const options = { defer: { ...EVERYTHING_ON.defer, role: 'drain' } };
+  const options = { defer: { secret: DEFER_SECRET, role: 'drain' } };
   const app = await startApp({
     protection: 'spillway',
     options,

@@ -9,6 +9,7 @@ import {
   startApp,
 } from '../harness/apps.mjs';
 import { compareDecisions } from '../harness/deciders.mjs';
+import { DEFER_SECRET } from '../harness/queues.mjs';
 import { startCluster, startDistantRedis, startRedis } from '../harness/redis.mjs';
 import { manyRoutes, overRoutes } from '../harness/routes.mjs';
 import { check } from '../harness/row.mjs';
@@ -61,8 +62,7 @@ async function everythingOn(adapter, callers) {
 async function routes() {
   const redis = await startRedis();
   const many = { routes: manyRoutes(1000) };
-  // 1,009 is prime, so that callers do not each keep to one route.
-  const spread = overRoutes(1000, { callers: 1009 });
+  const spread = overRoutes(1000);
   const cpu = await cpuOf({
     one: side(startOurs({ redis })),
     many: { app: startOurs({ redis: await startRedis(), ...many }), request: spread },
@@ -72,8 +72,13 @@ async function routes() {
   return [
     against('1', cpu.one, { unprotected: cpu.plainOne }),
     against('1,000', cpu.many, { unprotected: cpu.plainMany }),
-    against('1,000, over unprotected', cpu.many / cpu.plainMany, { '1 route': cpu.one / cpu.plainOne }, FLAT),
-  ].map((line) => (line.target ? { ...line, unit: 'x' } : line));
+    {
+      work: '1,000, as a multiple of unprotected',
+      ours: cpu.many / cpu.plainMany,
+      peers: { '1 route': cpu.one / cpu.plainOne },
+      target: FLAT,
+    },
+  ];
 }
 
 async function callers() {
@@ -165,7 +170,8 @@ async function withEveryPart() {
   ];
   const routes = [...manyRoutes(1), ...rungs];
   const redis = await startRedis({ durable: true });
-  return { ours: () => startOurs({ redis, routes }), unprotected: () => startPlain({ routes }) };
+  const options = { ...EVERYTHING_ON, defer: { secret: DEFER_SECRET } };
+  return { ours: () => startOurs({ redis, routes, options }), unprotected: () => startPlain({ routes }) };
 }
 
 async function idle() {

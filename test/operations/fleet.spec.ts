@@ -56,7 +56,7 @@ describeWithRedis('operating a fleet', () => {
       expect(state.instances.map(({ silent }) => silent)).toEqual([false, false]);
       expect(state.callers).toMatchObject([{ dimension: 'ip', caller: from, route: 'POST /login' }]);
       const login = state.routes.find(({ id }) => id === 'POST /login');
-      expect(login.perSecond.refused / login.perSecond.live).toBeGreaterThan(0);
+      expect(login.perSecond.refused).toBeGreaterThan(0);
       expect(login.limits.find(({ dimension }) => dimension === 'total').headroom).toBe(0.995);
       await b.close();
       expect((await a.state()).instances).toHaveLength(1);
@@ -70,7 +70,7 @@ describeWithRedis('operating a fleet', () => {
       for (const instance of [a, b, tokenless])
         await within2s(async () => (await status(instance, '203.0.113.9')) === 403);
       expect(await status(b, '203.0.113.10')).toBe(200);
-      expect((await a.state()).instances).toHaveLength(4);
+      await until(async () => (await a.state()).instances.length === 4);
       expect((await b.admin(`DELETE /overrides/${body.overrides[0].id}`)).status).toBe(200);
       for (const instance of [a, b, tokenless])
         await within2s(async () => (await status(instance, '203.0.113.9')) === 200);
@@ -92,10 +92,11 @@ describeWithRedis('operating a fleet', () => {
       await a.admin('POST /overrides', {
         route: 'post /login/',
         limits: { ip: '3 / Minute' },
-        for: '1500ms',
       });
       await within2s(async () => (await b.rates('POST /login', 'ip')) === '3/min');
       expect(await b.statuses(2, 'POST /login')).toEqual([200, 429]);
+      expect((await b.state()).overrides).toHaveLength(1);
+      await a.admin('POST /overrides', { route: 'POST /login', limits: { ip: '3/min' }, for: '100ms' });
       await until(async () => (await b.rates('POST /login', 'ip')) === '5/min');
       expect(await b.statuses(3, 'POST /login')).toEqual([200, 200, 429]);
     });

@@ -11,7 +11,8 @@ export function amount(value: number): string {
   return (value >= 100_000 ? compact : value < 10 ? fine : whole).format(value);
 }
 
-export const percent = (share: number) => `${(share < 0.1 ? fine : whole).format(share * 100)}%`;
+export const percent = (share: number) =>
+  `${(share < 0.1 || share > 0.99 ? fine : whole).format(share * 100)}%`;
 
 export const plural = (count: number, noun: string) =>
   `${whole.format(count)} ${noun}${count === 1 ? '' : 's'}`;

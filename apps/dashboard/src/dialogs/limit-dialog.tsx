@@ -48,7 +48,10 @@ export function LimitDialog({ route, priority, limits }: Props) {
             <Options values={dimensions} />
           </select>
         </Field>
-        <Field label="Rate" hint="Such as 100/min, or 5/s, 60/min, or off.">
+        <Field
+          label="Rate"
+          hint="Replaces all of its rules. Write 100/min, several rates with commas between, or off."
+        >
           <input
             name="rate"
             autofocus

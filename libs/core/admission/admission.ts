@@ -3,6 +3,7 @@ import { parseConfig } from '../config/config-error.js';
 import { count, duration } from '../config/fields.js';
 import { formatDuration, parseDuration } from '../time/duration.js';
 import { type AdmissionEnv, nodeEventLoop } from './event-loop.js';
+import { JamWatch } from './jam-watch.js';
 import { Pacer } from './pacer.js';
 import { Pressure } from './pressure.js';
 import { RouteLoad } from './route-load.js';
@@ -42,10 +43,11 @@ export class Admission {
   private readonly rungs = new RungBudget();
   private readonly pressure = new Pressure();
   private readonly slots = new Slots(this.pressure, () => {
-    this.room.regroup();
+    this.room.regroup(this.slots.inFlight);
     this.watch();
   });
   private readonly slowStart = new SlowStart();
+  private readonly jams = new JamWatch();
   private forced: boolean | undefined;
   private watching = false;
 
@@ -85,7 +87,7 @@ export class Admission {
     } else if (this.forced !== undefined || (this.isNext(entrant, nowMs) && this.pacer.allowsDirect(nowMs))) {
       this.start(ticket, nowMs);
     } else {
-      this.room.add(ticket);
+      this.room.add(ticket, this.slots.inFlight);
       if (this.room.length > this.maxQueue) this.shed(this.room.last(), nowMs).refuse();
       this.watch();
       this.wake();
@@ -97,10 +99,17 @@ export class Admission {
   leave(ticket: Ticket): void {
     if (ticket.state === 'waiting') return this.room.remove(ticket);
     if (ticket.state !== 'running') return this.exempt(ticket);
-    this.slots.complete(ticket, this.env.clock());
+    const nowMs = this.env.clock();
+    this.jams.completed(nowMs);
+    this.slowStart.refund();
+    this.slots.complete(ticket, nowMs);
     // Not where the next request would end within this turn too: such a chain would not let the turn end.
     const { limited, baselineMs } = ticket.entrant.load;
-    if (limited && baselineMs > HAND_OVER_ABOVE_MS && ticket.turn !== this.pacer.turn)
+    if (
+      limited &&
+      (baselineMs > HAND_OVER_ABOVE_MS || !this.pressure.shedding) &&
+      ticket.turn !== this.pacer.turn
+    )
       this.env.soon(this.handOver);
     this.wake();
   }
@@ -156,32 +165,41 @@ export class Admission {
   private pending(): number {
     if (this.room.length === 0) return 0;
     const nowMs = this.env.clock();
-    return this.startable(nowMs) || this.room.overdue(nowMs) ? this.room.length : 0;
+    return (this.startable(nowMs) && this.slowStart.allows) || this.room.overdue(nowMs)
+      ? this.room.length
+      : 0;
   }
 
   private wake(): void {
     if (this.pending() > 0) this.pacer.arm();
   }
 
-  private step(nowMs: number): void {
+  private tick(nowMs: number): void {
+    this.jams.tick(nowMs);
+    this.slowStart.tick(nowMs, this.jams.jammedAtMs);
+  }
+
+  private step(nowMs: number): boolean {
     this.rungs.charge(nowMs);
-    this.slowStart.tick(nowMs);
-    if (!this.pacer.hasTime(nowMs)) return;
+    this.tick(nowMs);
+    if (!this.pacer.hasTime(nowMs)) return false;
     for (let refusals = 0; refusals < REFUSALS_PER_STEP; refusals++) {
       const overdue = this.room.overdue(nowMs);
       if (!overdue) break;
       const entrant = this.shed(overdue, nowMs);
       if (this.rungs.allows(overdue, nowMs)) {
         this.rungs.take(overdue, this.env.clock());
-        return entrant.degrade();
+        entrant.degrade();
+        return true;
       }
       entrant.refuse();
     }
     const ticket = this.startable(nowMs);
-    if (!ticket || !this.slowStart.allows) return;
-    if (this.pacer.yields(ticket.sinceMs, nowMs) && ticket.entrant.priority !== 'critical') return;
+    if (!ticket || !this.slowStart.allows) return false;
+    if (this.pacer.yields(ticket.sinceMs, nowMs) && ticket.entrant.priority !== 'critical') return false;
     this.room.remove(ticket);
     this.start(ticket, this.env.clock());
+    return true;
   }
 
   /** Refills a slot at once. Refilled only between turns, requests would all wait together, then all compute. */
@@ -197,16 +215,18 @@ export class Admission {
   private watch(): void {
     if (this.watching) return;
     this.watching = true;
-    this.slowStart.resume(this.env.clock());
+    const nowMs = this.env.clock();
+    this.jams.resume(nowMs);
+    this.slowStart.resume(nowMs);
     this.env.delay(this.review, REVIEW_MS);
   }
 
   private readonly review = () => {
     const nowMs = this.env.clock();
     this.watching = false;
-    this.slowStart.tick(nowMs);
+    this.tick(nowMs);
     this.room.review(nowMs, this.slots.completed >= WARM_AFTER_REQUESTS, this.slots.proof);
-    this.pressure.review(nowMs, this.room, this.pacer.longTurnAtMs);
+    this.pressure.review(nowMs, this.room, this.jams.jammedAtMs);
     if (this.pressure.measureIdle(nowMs, this.env.idleMs())) this.rungs.review(this.pressure.idleShare);
     this.wake();
     this.slots.review(nowMs);

@@ -3,6 +3,8 @@ import type { Ticket } from './ticket.js';
 
 /** By now a burst, or what a pause held back, has arrived. Only growth after this is overload. */
 const BURST_MS = 500;
+const PEAK_STEP = 4;
+const SETTLE_MS = 100;
 const GRACE_MS = 1000;
 const SURGE_MEMORY_MS = 3000;
 /** Chance alone builds queues of a dozen at 0.8 of capacity, but not of fifty. */
@@ -22,6 +24,9 @@ export class Lane {
   overloaded = false;
   private backlogSinceMs = 0;
   private lowWater = 0;
+  /** The most requests that waited here or ran at once during this backlog. */
+  private peak = 0;
+  private peakAtMs = 0;
   private surgedAtMs = -Infinity;
   private windowStartMs = 0;
   private arrivals = 0;
@@ -38,14 +43,19 @@ export class Lane {
     return this.growing || this.overloaded ? this.tickets.newest : this.tickets.oldest;
   }
 
-  add(ticket: Ticket): void {
+  add(ticket: Ticket, inFlight: number): void {
     if (this.tickets.length === 0) {
       this.backlogSinceMs = ticket.sinceMs;
       this.lowWater = Infinity;
       this.surgedAtMs = -Infinity;
       this.growing = false;
+      this.peak = 0;
     }
     this.tickets.add(ticket);
+    if (this.tickets.length + inFlight >= this.peak + PEAK_STEP) {
+      this.peak = this.tickets.length + inFlight;
+      this.peakAtMs = ticket.sinceMs;
+    }
     this.arrivals++;
   }
 
@@ -63,6 +73,7 @@ export class Lane {
       this.overloaded = this.shed > CALM_SHARE_SHED * this.arrivals;
       this.overloadedAtMs = nowMs;
       this.lowWater = length;
+      this.peak = 0;
       this.growing = false;
       this.openWindow(nowMs);
       return;
@@ -74,7 +85,8 @@ export class Lane {
     }
     const stoodMs = length === 0 ? 0 : nowMs - this.backlogSinceMs;
     if (stoodMs >= BURST_MS) return this.followGrowth(nowMs, waitedMs, telling);
-    this.growing = (this.growing || stoodMs > BURST_MS / 5) && length >= GROWTH_TO_REORDER;
+    this.growing =
+      (this.growing || this.peakAtMs - this.backlogSinceMs > SETTLE_MS) && length >= GROWTH_TO_REORDER;
     if (length >= GROWTH_TO_SHED) this.surgedAtMs = nowMs;
   }
 
@@ -82,9 +94,11 @@ export class Lane {
   private followGrowth(nowMs: number, waitedMs: number, telling: boolean): void {
     const { length } = this.tickets;
     const grew = length > this.lowWater;
-    this.lowWater = telling ? Math.min(this.lowWater, length) : length;
+    // Clients that wait for their answers move between queue and handlers, but set no new peak.
+    const climbing = nowMs - this.peakAtMs < BURST_MS;
+    this.lowWater = telling && climbing ? Math.min(this.lowWater, length) : length;
     const growth = length - this.lowWater;
-    this.growing = growth >= GROWTH_TO_REORDER || (!telling && grew && length >= GROWTH_TO_SHED);
+    this.growing = growth >= GROWTH_TO_REORDER || (!telling && climbing && grew && length >= GROWTH_TO_SHED);
     if (!telling && length >= GROWTH_TO_SHED) this.surgedAtMs = nowMs;
     if (growth < Math.max(GROWTH_TO_SHED, this.lowWater / 4)) return;
     if (nowMs - this.surgedAtMs > SURGE_MEMORY_MS) {

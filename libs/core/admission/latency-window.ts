@@ -38,9 +38,9 @@ export class LatencyWindow {
     return (inFlight - this.inFlightAtStart) / this.samples;
   }
 
-  /** With `hasty`, a flood closes the window early: each millisecond lets in ten of backlog. */
-  isFull(nowMs: number, inFlight: number, hasty: boolean): boolean {
+  /** A flood closes the window early: each millisecond lets in ten of backlog. */
+  isFull(nowMs: number, inFlight: number): boolean {
     if (nowMs - this.startMs < LEAST_MS) return false;
-    return this.samples >= (hasty && this.growth(inFlight) > 4 ? SAMPLES_IN_A_FLOOD : SAMPLES);
+    return this.samples >= (this.growth(inFlight) > 4 ? SAMPLES_IN_A_FLOOD : SAMPLES);
   }
 }

@@ -18,7 +18,10 @@ export class LimitEstimate {
   /** Latency went on climbing after the first cut, so there is a real backlog behind the gate. */
   backlogSeen = false;
   private cut: { atMs: number; perMs: number; latencyMs: number };
+  private reopened = { atMs: 0, from: Infinity };
   private probeAtMs = 0;
+  private probedMs: number | undefined;
+  private fullPerMs: number;
   private windowStartMs = 0;
   private slowWindows = 0;
   private samples = 0;
@@ -30,7 +33,12 @@ export class LimitEstimate {
     nowMs: number,
   ) {
     this.cut = { atMs: nowMs, perMs, latencyMs };
+    this.fullPerMs = perMs;
     this.limit = Math.max(FLOOR, perMs * Math.min(targetMs, latencyMs / 2));
+  }
+
+  limitAt(nowMs: number): number {
+    return Math.min(this.limit, this.reopened.from + (nowMs - this.reopened.atMs) * this.fullPerMs);
   }
 
   /** `reachedAtMs` is when the limit last kept a request waiting. */
@@ -53,7 +61,7 @@ export class LimitEstimate {
     const perMs = this.samples / spanMs;
     if (this.phase !== 'steady') this.conclude(latencyMs, perMs, nowMs);
     else if (reachedAtMs >= this.windowStartMs) this.adjust(latencyMs, perMs, nowMs);
-    else this.limit = Math.max(this.limit, 2 * perMs * latencyMs);
+    else this.limit = Math.max(this.limit, perMs * this.targetMs);
     this.samples = 0;
     this.byRoute.clear();
     this.windowStartMs = nowMs;
@@ -65,12 +73,15 @@ export class LimitEstimate {
     return total / this.samples;
   }
 
+  private get baselineMs(): number {
+    return this.mean((route) => (route.trusted ? route.baselineMs : (this.probedMs ?? route.baselineMs)));
+  }
+
   private get targetMs(): number {
     // A backlog that stands in the event loop delays probes and rungs too, so it is kept shorter.
     const tight = this.pressure.loopBusy && this.pressure.shedding;
-    return this.mean(({ targetMs, baselineMs }) =>
-      tight ? Math.min(targetMs, 1.1 * baselineMs + 12) : targetMs,
-    );
+    const { baselineMs } = this;
+    return Math.min(2 * baselineMs + 10, tight ? 1.1 * baselineMs + 12 : Infinity);
   }
 
   private adjust(latencyMs: number, perMs: number, nowMs: number): void {
@@ -85,6 +96,7 @@ export class LimitEstimate {
   }
 
   private probe(latencyMs: number, perMs: number, nowMs: number): void {
+    this.fullPerMs = this.phase === 'steady' ? perMs : Math.max(this.fullPerMs, perMs);
     this.phase = 'probing';
     this.cut = { atMs: nowMs, perMs, latencyMs };
     this.slowWindows = 0;
@@ -94,20 +106,26 @@ export class LimitEstimate {
   private conclude(latencyMs: number, perMs: number, nowMs: number): void {
     // A cut that cost no throughput, or left the loop no rest, left a backlog: this is no baseline yet.
     const restless = this.pressure.idleShare < 0.03 && latencyMs < 0.7 * this.cut.latencyMs;
-    const stillQueued = (restless || perMs > 0.9 * this.cut.perMs) && this.limit > FLOOR;
-    if (this.phase === 'probing' && stillQueued) return this.probe(latencyMs, perMs, nowMs);
-    const baselineMs = this.mean((route) => route.baselineMs);
+    const { baselineMs } = this;
+    const trusted = this.mean((route) => Number(route.trusted)) > 0.5;
+    const confirmed = trusted && latencyMs > 0.85 * baselineMs && latencyMs < 1.25 * baselineMs;
+    const costless = perMs > 0.9 * this.cut.perMs || latencyMs < 0.37 * this.cut.latencyMs;
+    const stillQueued = (restless || costless) && !confirmed && this.limit > FLOOR;
+    const jammed = this.pressure.longTurns && !trusted && this.limit > FLOOR;
+    if (jammed || (this.phase === 'probing' && stillQueued)) return this.probe(latencyMs, perMs, nowMs);
     const unsure = this.phase === 'opening' || latencyMs < 0.85 * baselineMs;
     const cutHurt =
       (perMs < 0.7 * this.cut.perMs || latencyMs > 1.1 * this.cut.latencyMs) && !this.backlogSeen;
     const slowByItself = cutHurt && !this.pressure.loopBusy && latencyMs > 1.5 * baselineMs;
     if (this.phase === 'probing' || slowByItself) {
       for (const [route, { samples, totalMs }] of this.byRoute) {
-        if (samples >= 4) route.baselineMs = totalMs / samples;
+        if (samples >= 4) route.rebase(totalMs / samples);
       }
+      this.probedMs = latencyMs;
     }
     this.probeAtMs = nowMs + (unsure ? FIRST_PROBE_MS : PROBE_EVERY_MS);
-    this.limit = Math.max(FLOOR, this.cut.perMs * this.targetMs);
+    this.reopened = { atMs: nowMs, from: this.limit };
+    this.limit = Math.max(FLOOR, this.fullPerMs * this.targetMs);
     this.phase = 'steady';
   }
 }

@@ -1,10 +1,11 @@
 import type { AdmissionEnv } from './event-loop.js';
 
 const TURN_MS = 3;
-const LONGEST_TURN_MS = 25;
+const LONGEST_TURN_MS = 50;
 const DIRECT_STARTS = 64;
 const STEPS = 32;
 const STEPS_WHILE_ACCEPTING = 4;
+const MOST_STEPS = 1024;
 const COSTLY_TURN_MS = 1;
 const PATIENCE_MS = 10;
 const MOST_ACCEPTING_TURNS = 256;
@@ -12,8 +13,8 @@ const MOST_ACCEPTING_TURNS = 256;
 export interface PacedWork {
   /** How many steps there is work for. */
   pending(): number;
-  /** Runs at most one handler. Promises settle between steps, so the clock then shows what it cost. */
-  step(nowMs: number): void;
+  /** Runs at most one handler. Promises settle between steps, so the clock then shows what it cost. Says whether it ran one. */
+  step(nowMs: number): boolean;
   endTurn(nowMs: number): void;
 }
 
@@ -24,8 +25,6 @@ export interface PacedWork {
 export class Pacer {
   /** libuv accepts one connection a turn, so while connections are waiting, turns must do little else. */
   accepting = false;
-  /** When a turn last went mostly to work that the pacer did not start. */
-  longTurnAtMs = -Infinity;
   /** Counts the turns that it has watched. */
   turn = 0;
   private acceptedThisTurn = false;
@@ -34,6 +33,7 @@ export class Pacer {
   private armed = false;
   private directUntilMs = -Infinity;
   private directStarts = 0;
+  private stepsUsed = 0;
   private stepsUntilMs: number | undefined;
   private rearmedAtMs: number | undefined;
 
@@ -57,9 +57,8 @@ export class Pacer {
   hasTime(nowMs: number): boolean {
     if (this.stepsUntilMs === undefined) {
       const elsewhereMs = nowMs - (this.rearmedAtMs ?? nowMs);
-      if (elsewhereMs > 2 * LONGEST_TURN_MS) this.longTurnAtMs = nowMs;
-      // When other work makes turns long, requests still get a third of the time.
-      this.stepsUntilMs = nowMs + Math.min(LONGEST_TURN_MS, Math.max(TURN_MS, elsewhereMs / 2));
+      // When other work makes turns long, requests still get half of the time.
+      this.stepsUntilMs = nowMs + Math.min(LONGEST_TURN_MS, Math.max(TURN_MS, elsewhereMs));
     }
     return nowMs < this.stepsUntilMs;
   }
@@ -84,15 +83,17 @@ export class Pacer {
   arm(): void {
     if (this.armed) return;
     this.armed = true;
-    const steps = Math.min(
-      this.work.pending(),
-      this.yielding || this.acceptingTurns ? STEPS_WHILE_ACCEPTING : STEPS,
-    );
+    // Time ends a turn's work, not the count: it doubles for as long as the steps are all used.
+    const least = this.yielding || this.acceptingTurns ? STEPS_WHILE_ACCEPTING : STEPS;
+    const steps = Math.min(this.work.pending(), Math.max(least, 2 * this.stepsUsed), MOST_STEPS);
+    this.stepsUsed = 0;
     for (let step = 0; step < steps; step++) this.env.defer(this.step);
     this.env.defer(this.endTurn);
   }
 
-  private readonly step = () => this.work.step(this.env.clock());
+  private readonly step = () => {
+    if (this.work.step(this.env.clock())) this.stepsUsed++;
+  };
 
   private readonly endTurn = () => {
     const nowMs = this.env.clock();

@@ -27,6 +27,7 @@ export class RouteLoad {
   rungsInFlight = 0;
   rungLimit = 16;
   private window: LatencyWindow | undefined;
+  private probed = false;
   private calmWindows = 0;
   private rises = 0;
   private markMs = 0;
@@ -48,7 +49,18 @@ export class RouteLoad {
 
   /** Its latency is at a baseline that was seen in calm, or measured under a cut limit. */
   get settled(): boolean {
-    return (this.limited || this.learned) && this.latencyMs < 1.25 * this.baselineMs + 4;
+    return this.trusted && this.latencyMs < 1.25 * this.baselineMs + 4;
+  }
+
+  /** Until then, the baseline is a guess from requests that may all have queued. */
+  get trusted(): boolean {
+    return this.learned || this.probed;
+  }
+
+  /** Takes a latency that was measured under a cut limit. */
+  rebase(baselineMs: number): void {
+    this.baselineMs = baselineMs;
+    this.probed = true;
   }
 
   private get learned(): boolean {
@@ -61,15 +73,16 @@ export class RouteLoad {
     const window = (this.window ??= new LatencyWindow(nowMs, inFlight));
     const slowAboveMs = this.learned ? 1.6 * this.baselineMs + 8 : this.targetMs;
     window.add(latencyMs, slowAboveMs);
-    if (!window.isFull(nowMs, inFlight, this.learned || contended)) return false;
+    if (!window.isFull(nowMs, inFlight)) return false;
 
     this.window = new LatencyWindow(nowMs, inFlight);
+    const beforeMs = Math.max(this.baselineMs, this.latencyMs);
     this.latencyMs = window.totalMs / window.samples;
     this.perMs = window.samples / (nowMs - window.startMs);
     // Until the baseline is known, one quick answer shows that the slow ones may be slow by nature.
     const slow = (this.learned ? this.latencyMs : window.leastMs) > slowAboveMs;
     const growth = window.growth(inFlight);
-    const flat = this.latencyMs < 1.3 * this.baselineMs;
+    const flat = this.latencyMs < 1.3 * beforeMs;
     const pilingUp = contended && !this.learned && !flat && growth > 1 && window.leastMs > this.latencyMs / 2;
     this.risen = ((slow && window.queued) || pilingUp) && !(this.baselineMs >= LONG_POLL_MS);
     if (Number.isNaN(this.baselineMs)) this.baselineMs = window.leastMs;
@@ -81,9 +94,9 @@ export class RouteLoad {
     } else if (window.leastSlowMs > 1.3 * this.markMs) {
       this.countRise(window.leastSlowMs, growth);
     }
-    if (!this.limited && !contended && growth < 0.25) this.learn();
+    if (!this.limited && !contended && growth < 0.25 && growth > -0.75) this.learn();
     // A baseline that was first taken behind a backlog is too high.
-    else if (!this.learned) this.baselineMs = Math.min(this.baselineMs, this.latencyMs);
+    else if (!this.trusted) this.baselineMs = Math.min(this.baselineMs, this.latencyMs);
     return true;
   }
 

@@ -40,7 +40,7 @@ export class Slots {
 
   /** Whether a request of a limited route may start. Ask only for one that wants to. */
   hasRoom(nowMs: number): boolean {
-    if (this.taken < (this.limit ?? Infinity)) return true;
+    if (!this.estimate || this.taken < Math.round(this.estimate.limitAt(nowMs))) return true;
     this.reachedAtMs = nowMs;
     return false;
   }
@@ -70,13 +70,13 @@ export class Slots {
     this.completed++;
     const blocked = this.estimate !== undefined && this.reachedAtMs > ticket.sinceMs;
     // Handlers that compute after an await escape the pacer, and only the limit can shorten their turns.
-    const jammed = contended && longTurns;
+    const jammed = longTurns;
     if (load.limited) {
       if (jammed) this.reachedAtMs = nowMs;
       this.completedAtMs = nowMs;
       this.estimate?.sample(load, ticket.sinceMs, nowMs, this.reachedAtMs);
     }
-    if (!load.sample(nowMs - ticket.sinceMs, nowMs, contended || blocked)) return;
+    if (!load.sample(nowMs - ticket.sinceMs, nowMs, contended || blocked || jammed)) return;
     this.freeHeld(load, ticket.sinceMs);
     if (load.limited) this.reconsider(load);
     else if (load.saturated || (load.risen && (contended || blocked)) || (jammed && !load.settled)) {

@@ -24,11 +24,11 @@ export class WaitingRoom {
     return this.lanes.some((lane) => !lane.limited && (lane.growing || lane.overloaded));
   }
 
-  add(ticket: Ticket): void {
+  add(ticket: Ticket, inFlight: number): void {
     const { priority, load } = ticket.entrant;
     ticket.state = 'waiting';
     ticket.lane = this.lanes[2 * PRIORITIES.indexOf(priority) + (load.limited ? 0 : 1)]!;
-    ticket.lane.add(ticket);
+    ticket.lane.add(ticket, inFlight);
     this.length++;
     if (!load.limited) this.unlimited++;
   }
@@ -76,13 +76,13 @@ export class WaitingRoom {
   }
 
   /** Moves requests whose route has come under the limit, or left it. */
-  regroup(): void {
+  regroup(inFlight: number): void {
     const waiting: Ticket[] = [];
     for (const { tickets } of this.lanes) {
       for (let ticket = tickets.oldest; ticket; ticket = ticket.newer) waiting.push(ticket);
     }
     if (waiting.every(({ lane, entrant }) => lane!.limited === entrant.load.limited)) return;
     for (const ticket of waiting) this.remove(ticket);
-    for (const ticket of waiting.toSorted((a, b) => a.sinceMs - b.sinceMs)) this.add(ticket);
+    for (const ticket of waiting.toSorted((a, b) => a.sinceMs - b.sinceMs)) this.add(ticket, inFlight);
   }
 }

@@ -16,4 +16,5 @@ if tonumber(entrySeq) < seq then call('HSET', entry, 'seq', seq) end
 call('ZADD', RECENCY, 'XX', now, key)
 if version == heldVersion then return reply(false) end
 local headers, body = unpack(call('HMGET', entry, 'headers', 'body'))
+if not headers or not body then return reply(false) end
 return reply({ version, math.max(0, now - storedAt), call('PTTL', entry), tags, headers, body })

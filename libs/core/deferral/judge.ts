@@ -7,11 +7,12 @@ import type { Ruling, WaitingJob } from './ledger/ledger.js';
 import type { Sealer } from './sealer.js';
 import { ticketSchema } from './stored.js';
 
-const LOOK_AGAIN_MS = 1000;
+/** Drawn at random below this, so that an instance that cannot run a request is not always the first to look. */
+const ASIDE_MS = 1000;
 
 export interface LaneRulings {
   rulings: Ruling[];
-  /** Until the lane is worth another look. */
+  /** Until the lane's next permit. */
   waitMs: number;
 }
 
@@ -59,8 +60,7 @@ export class Judge {
     if (refusal.reason === 'cost') {
       return setAside(id, id, 'Its cost is more than its limit now allows at once.', lane, result);
     }
-    // Never longer than a second, so that a raised limit or a reset is soon noticed.
-    const waitMs = Math.min(LOOK_AGAIN_MS, retryMsOf(refusal));
+    const waitMs = retryMsOf(refusal);
     if (laneOf(refusal.check) === lane) result.waitMs = Math.max(result.waitMs, waitMs);
     else result.rulings.push({ id, lane: laneOf(refusal.check), waitMs });
   }
@@ -83,5 +83,5 @@ export class Judge {
 function setAside(id: string, group: string, reason: string, lane: string, result: LaneRulings): void {
   const aside = `aside:${digest(group)}`;
   result.rulings.push({ id, lane: aside, waitMs: 0, reason });
-  if (aside === lane) result.waitMs = LOOK_AGAIN_MS * (0.5 + Math.random());
+  if (aside === lane) result.waitMs = (ASIDE_MS * (1 + Math.random())) / 2;
 }

@@ -2,8 +2,8 @@
 if call('EXISTS', prefix .. 'draining') == 1 or call('ZCOUNT', ARRIVALS, '-inf', now - 5000) == 0 then
   if call('HEXISTS', META, 'paused') == 1 then return answer({}) end
   for index, lane in ipairs(input) do
-    local dueAt = call('ZSCORE', DUE, lane)
-    if dueAt then return answer({ index = index - 1, waitMs = math.max(0, dueAt - now) }) end
+    local permitAt = call('HGET', PERMITS, lane)
+    if permitAt then return answer({ index = index - 1, waitMs = math.max(0, permitAt - now) }) end
   end
 end
 return answer({})

@@ -88,7 +88,7 @@ export interface Ruling {
 
 export interface RoundRequest {
   rulings: Ruling[];
-  /** The lanes of the last round, each with the time until it is worth another look. */
+  /** The lanes of the last round, each with the time until its next permit. */
   unlock: Record<string, number>;
   /** How many requests may stand released but not yet running. */
   room: number;

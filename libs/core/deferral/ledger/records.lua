@@ -9,9 +9,10 @@ local META = KEYS[1]
 local prefix = string.sub(META, 1, -#'meta' - 1)
 local ARRIVALS, CALLERS, OWED, DUE = prefix .. 'arrivals', prefix .. 'callers', prefix .. 'owed', prefix .. 'due'
 local RELEASED, WATCHED, KEPT, LITTER = prefix .. 'released', prefix .. 'watched', prefix .. 'kept', prefix .. 'litter'
+local PERMITS = prefix .. 'permits'
 local input = cjson.decode(ARGV[1])
 
-local LEASE_MS, MAX_RUNS, RECORD_BYTES = 10000, 3, 600
+local LEASE_MS, MAX_RUNS, RECORD_BYTES, LOOK_AGAIN_MS = 10000, 3, 600, 1000
 local WAITING = { unarmed = true, queued = true, released = true }
 
 -- A damaged record counts as a missing one, since an error here would stop the whole drain.
@@ -28,15 +29,24 @@ local function decrease(key, field, amount)
   if tonumber(call('HINCRBYFLOAT', key, field, 0 - amount)) < 1e-6 then call('HDEL', key, field) end
 end
 
+-- Notes when the lane's next permit is expected. It is due sooner, so that a raised limit or a reset is noticed.
+local function schedule(lane, waitMs)
+  call('HSET', PERMITS, lane, now + waitMs)
+  call('ZADD', DUE, now + math.min(waitMs, LOOK_AGAIN_MS), lane)
+end
+
 local function enterLane(record, lane, waitMs)
   record.lane = lane
   call('ZADD', prefix .. 'lane:' .. lane, record.seq, record.id)
-  call('ZADD', DUE, 'NX', now + waitMs, lane)
+  if not call('ZSCORE', DUE, lane) then schedule(lane, waitMs) end
 end
 
 local function leaveLane(record)
   local lane = prefix .. 'lane:' .. record.lane
-  if call('ZREM', lane, record.id) == 1 and call('EXISTS', lane) == 0 then call('ZREM', DUE, record.lane) end
+  if call('ZREM', lane, record.id) == 1 and call('EXISTS', lane) == 0 then
+    call('ZREM', DUE, record.lane)
+    call('HDEL', PERMITS, record.lane)
+  end
 end
 
 -- The record no longer waits for its limits.

@@ -20,7 +20,9 @@ for place, ruling in ipairs(input.rulings) do
     end
   end
 end
-for lane, waitMs in pairs(input.unlock) do call('ZADD', DUE, 'XX', now + waitMs, lane) end
+for lane, waitMs in pairs(input.unlock) do
+  if call('ZSCORE', DUE, lane) then schedule(lane, waitMs) end
+end
 
 local function overdue(key)
   return call('ZRANGEBYSCORE', key, '-inf', now, 'LIMIT', 0, MAX_STEPS)

@@ -18,8 +18,8 @@ export interface GracefulShutdownOptions {
 const schema = z.strictObject({ delay: duration.prefault('5s'), deadline: duration.prefault('25s') });
 const SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 const LOOK_MS = 10;
-/** Of the time after the delay, the part that requests may take. The rest is for closing the app. */
-const REQUESTS_PART = 0.85;
+/** The end of the deadline, or half of a short one, is kept for closing the app. A lost Redis takes 3 s of it. */
+const CLOSING_MS = 5000;
 
 async function drain(
   runtime: SpillwayRuntime,
@@ -27,10 +27,10 @@ async function drain(
   delayMs: number,
   deadlineMs: number,
 ): Promise<void> {
-  const requestsMs = Math.max(0, deadlineMs - delayMs) * REQUESTS_PART;
-  const replays = runtime.beginStopping(delayMs + requestsMs);
-  await sleep(Math.min(delayMs, deadlineMs * REQUESTS_PART));
-  const until = monotonicClock() + requestsMs;
+  const drainMs = Math.max(deadlineMs - CLOSING_MS, deadlineMs / 2);
+  const until = monotonicClock() + drainMs;
+  const replays = runtime.beginStopping(drainMs);
+  await sleep(Math.min(delayMs, drainMs));
   if (server.listening) server.close();
   do await sleep(LOOK_MS);
   while (runtime.gate.inFlight > 0 && monotonicClock() < until);

@@ -17,6 +17,8 @@ export class LimitEstimate {
   phase: 'opening' | 'steady' | 'probing' = 'opening';
   /** Latency went on climbing after the first cut, so there is a real backlog behind the gate. */
   backlogSeen = false;
+  /** The first cut cost throughput and saved no time: the routes are slow by themselves. */
+  disproved = false;
   private cut: { atMs: number; perMs: number; latencyMs: number };
   private reopened = { atMs: 0, from: Infinity };
   private probeAtMs = 0;
@@ -35,6 +37,11 @@ export class LimitEstimate {
     this.cut = { atMs: nowMs, perMs, latencyMs };
     this.fullPerMs = perMs;
     this.limit = Math.max(FLOOR, perMs * Math.min(targetMs, latencyMs / 2));
+  }
+
+  /** A pool answers as fast as ever while its backlog lasts. Requests that wait for nothing end ever more rarely. */
+  thinsOut({ perMs }: RouteLoad): boolean {
+    return perMs < this.cut.perMs / 2;
   }
 
   limitAt(nowMs: number): number {
@@ -123,6 +130,7 @@ export class LimitEstimate {
       }
       this.probedMs = latencyMs;
     }
+    this.disproved = this.phase === 'opening' && slowByItself && perMs < 0.7 * this.cut.perMs;
     this.probeAtMs = nowMs + (unsure ? FIRST_PROBE_MS : PROBE_EVERY_MS);
     this.reopened = { atMs: nowMs, from: this.limit };
     this.limit = Math.max(FLOOR, this.fullPerMs * this.targetMs);

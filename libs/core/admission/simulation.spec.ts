@@ -61,6 +61,16 @@ describe('a healthy service is never refused', () => {
   });
 });
 
+it.each([
+  ['a jump to 1,000 on uneven I/O, from cold', 31],
+  ['a dependency that slows down gradually', 7],
+])('lifts a limit that was set by mistake: %s', (name, seed) => {
+  const service = new Service(seed);
+  HEALTHY[name](service);
+  service.run();
+  expect(service.shed).toHaveLength(0);
+});
+
 describe.each([64, 1000])('%d clients that each wait for their answer', (clients) => {
   const AWAITS = { no: 0, 'a 0.1 ms': 0.1, 'a 2 ms': 2 };
 

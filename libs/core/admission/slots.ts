@@ -84,10 +84,10 @@ export class Slots {
     }
   }
 
-  /** Lifts a limit that nobody meets, and frees slots when all of them are held and none comes back. */
+  /** Lifts a limit that nobody meets or that does no good, and frees slots when all of them are held and none comes back. */
   review(nowMs: number): void {
     if (!this.estimate) return;
-    const lift = nowMs - this.reachedAtMs > LIFT_AFTER_MS;
+    const lift = this.estimate.disproved || nowMs - this.reachedAtMs > LIFT_AFTER_MS;
     for (const load of this.routes.keys()) {
       if (lift) this.release(load);
       else if (nowMs - this.completedAtMs > load.holdMs / 2) this.freeHeld(load, nowMs);
@@ -112,7 +112,8 @@ export class Slots {
     const { phase, limit } = this.estimate!;
     // The requests from before the limit are ending in no order, or as fast as ever: they stood in no queue.
     const { loopBusy, longTurns } = this.pressure;
-    const unqueued = (!load.risen && !loopBusy) || (load.settled && !longTurns);
+    const unqueued =
+      ((!load.risen || this.estimate!.thinsOut(load)) && !loopBusy) || (load.settled && !longTurns);
     const mistaken = phase === 'opening' && unqueued && load.running.length > 2 * limit;
     // A route that is well while others fill the limit does not share their trouble.
     const well = phase === 'steady' && load.settled && [...this.routes.keys()].some((other) => other.risen);

@@ -172,7 +172,7 @@ export class Deferral implements Deferrer {
 
   async close(): Promise<void> {
     await this.finish(0);
-    await orAfter(this.runs.recorded(), RECORDING_GRACE_MS);
+    await orAfter(this.store.settled(), RECORDING_GRACE_MS);
     await Promise.all([
       this.store.close(),
       orAfter(Promise.resolve(this.worker?.close()), RECORDING_GRACE_MS),

@@ -13,8 +13,6 @@ export interface Run {
 
 /** Keeps the leases of this instance's runs, and records how each ends. */
 export class Runs {
-  private readonly recording = new Set<Promise<unknown>>();
-
   constructor(
     private readonly store: QueueStore,
     private readonly sealer: Sealer,
@@ -34,20 +32,13 @@ export class Runs {
     const end = async (record: () => Promise<unknown>) => {
       if (ended) return;
       ended = true;
-      const recorded = record();
-      this.recording.add(recorded);
-      await recorded;
-      this.recording.delete(recorded);
+      await record();
       clearInterval(timer);
     };
     return {
       finish: (response) => end(() => store.insist({ id, step: 'finish' }, this.seal(id, response))),
       interrupt: (reason) => end(() => store.insist({ id, step: 'interrupt', runner, reason })),
     };
-  }
-
-  async recorded(): Promise<void> {
-    await Promise.all(this.recording);
   }
 
   private seal(id: string, response: StoredResponse): Buffer {

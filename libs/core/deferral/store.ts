@@ -29,6 +29,7 @@ export class QueueStore {
   readonly durability: Durability;
   private queue: Queue<JobData> | undefined;
   private retrying = 0;
+  private readonly unsettled = new Set<Promise<unknown>>();
 
   constructor(
     readonly target: RedisTarget,
@@ -59,7 +60,23 @@ export class QueueStore {
   }
 
   /** Repeats a step until Redis has it. Resolves to nothing if it gave up, or the store closed. */
-  async insist(step: Step, result?: Buffer): Promise<Stepped | undefined> {
+  insist(step: Step, result?: Buffer): Promise<Stepped | undefined> {
+    const stepped = this.repeat(step, result).finally(() => this.unsettled.delete(stepped));
+    this.unsettled.add(stepped);
+    return stepped;
+  }
+
+  /** Resolves when Redis has every step that is being insisted on now. */
+  async settled(): Promise<void> {
+    await Promise.all(this.unsettled);
+  }
+
+  async close(): Promise<void> {
+    await this.link.close();
+    await this.queue?.close();
+  }
+
+  private async repeat(step: Step, result?: Buffer): Promise<Stepped | undefined> {
     const attempt = () =>
       this.inBackground((client) => this.stepDurably(client, step, result)).catch(() => undefined);
     let stepped = await attempt();
@@ -75,11 +92,6 @@ export class QueueStore {
     }
     this.retrying--;
     return stepped;
-  }
-
-  async close(): Promise<void> {
-    await this.link.close();
-    await this.queue?.close();
   }
 
   private async probe(client: RedisClient): Promise<void> {

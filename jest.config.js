@@ -12,6 +12,8 @@ export default {
   testRegex: '\\.spec\\.ts$',
   testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/system/'],
   testTimeout: 30_000,
+  // The suites mostly wait for servers, so Jest's default of one worker on two cores is slow.
+  maxWorkers: '100%',
   transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: [

@@ -18,10 +18,12 @@ const builtIn = {
 const loading = import(pathToFileURL(process.argv[2]).href);
 
 process.on('disconnect', () => process.exit());
-process.on('message', async ({ id, name, args }) => {
+process.on('message', (message) => void answer(message));
+
+async function answer({ id, name, args }) {
   try {
     process.send({ id, value: await ((await loading)[name] ?? builtIn[name])(...args) });
   } catch (error) {
     process.send({ id, error: String(error?.stack ?? JSON.stringify(error)) });
   }
-});
+}

@@ -70,4 +70,4 @@ export const runTimes = () => ledger.times;
 export const pauseAfter = (afterMs, ms) => void setTimeout(() => compute(ms), afterMs);
 
 /** Calls a function of injectables.mjs on this app. */
-export const inside = (name, options) => injectables[name](app, options);
+export const inside = (name, options) => Reflect.get(injectables, name)(app, options);

@@ -24,7 +24,7 @@ export async function start(given) {
 export async function saturate({ keys, inFlight, ms }) {
   if (keyList.length !== keys) keyList = Array.from({ length: keys }, (_, n) => keyOf(n));
   let refused = 0;
-  const count = (answer) => void (limiter.allowed(answer) || refused++);
+  const count = (answer) => (refused += limiter.allowed(answer) ? 0 : 1);
   const decide = () => limiter.consume(keyList[position++ % keys]).then(count);
   return { ...(await load.saturate(decide, { inFlight, ms, stride: 64 })), refused };
 }

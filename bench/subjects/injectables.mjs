@@ -67,7 +67,7 @@ export async function watchHealth(app, { feature }) {
       shrunk: !allowed,
     });
   }
-  setInterval(sample, WATCH_EVERY_MS);
+  setInterval(() => void sample(), WATCH_EVERY_MS);
 }
 
 export const healthSamples = () => samples;

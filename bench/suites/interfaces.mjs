@@ -5,7 +5,6 @@ import {
   compareRequests,
   costOf,
   EVERYTHING_ON,
-  ROOMY,
   startApp,
   startGenerator,
 } from '../harness/apps.mjs';

@@ -80,9 +80,9 @@ describeWithRedis('the rungs', () => {
     try {
       for (const adapter of ADAPTERS) {
         const app = await startOrders(adapter, { spillway: onRedis(cluster.target), limits });
-        for (const reply of await place(app, [...'abcde']))
+        for (const reply of await place(app, 'abcde'.split('')))
           expect((await app.ended(reply)).state).toBe('done');
-        expect(app.ran.toSorted()).toEqual([...'abcde']);
+        expect(app.ran.toSorted()).toEqual('abcde'.split(''));
         await app.close();
       }
       await expectInvalidation(onRedis(cluster.target));
@@ -97,12 +97,12 @@ describeWithRedis('the rungs', () => {
       const spillway = onRedis(sentinel.target);
       const app = await startOrders('express', { spillway, limits });
       await app.runtime.deferral!.pause();
-      const before = await place(app, [...'abcdef']);
+      const before = await place(app, 'abcdef'.split(''));
       await sentinel.killMaster();
       await until(() => app.runtime.deferral!.resume().then(() => true), PATIENT);
-      const after = await place(app, [...'ghij']);
+      const after = await place(app, 'ghij'.split(''));
       for (const reply of [...before, ...after]) expect((await app.ended(reply)).state).toBe('done');
-      expect(app.ran.toSorted()).toEqual([...'abcdefghij']);
+      expect(app.ran.toSorted()).toEqual('abcdefghij'.split(''));
       await expectInvalidation(onRedis(sentinel.target));
     } finally {
       await sentinel.stop();

@@ -55,7 +55,7 @@ class ExpressResponder implements Responder {
 
   inspect(inspector: Inspector): void {
     const { raw } = this;
-    const next = raw.end as End;
+    const next = raw.end.bind(raw) as End;
     const last = this.plainEnd === undefined;
     this.plainEnd ??= next;
     let inspected = false;

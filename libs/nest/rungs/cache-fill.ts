@@ -23,7 +23,7 @@ export class CacheFill {
   private readonly load: Load | undefined;
   private readonly before: OutgoingHttpHeaders;
   private readonly ifNoneMatch: string | undefined;
-  private readonly timer: NodeJS.Timeout;
+  private timer: NodeJS.Timeout | undefined;
   private answered = false;
   private preempted = false;
 
@@ -40,8 +40,12 @@ export class CacheFill {
     if (exchange.req.method === 'GET') this.load = runtime.cache.begin(key, cacheTags(passage, rung), rung);
     // Express would answer 304 by itself, and leave nothing to store.
     if (this.load) delete req.headers['if-none-match'];
+  }
+
+  watch(): void {
+    const { responder, exchange } = this.passage;
     responder.inspect((outgoing) => this.inspect(outgoing));
-    this.timer = setTimeout(() => void this.fallback('timeout'), rung.timeout);
+    this.timer = setTimeout(() => void this.fallback('timeout'), this.rung.timeout);
     exchange.onClose(() => {
       clearTimeout(this.timer);
       const wroteForItself = !this.answered && !this.preempted && responder.raw.headersSent;

@@ -48,7 +48,7 @@ export class CacheRung {
   private load(passage: Passage, rung: Rung, key: string, joins: number): Maybe<boolean> {
     const pending = joins < MAX_JOINS ? this.runtime.cache.pending(key) : undefined;
     if (pending) return this.join(passage, rung, key, pending, joins);
-    void new CacheFill(this.runtime, passage, rung, key);
+    new CacheFill(this.runtime, passage, rung, key).watch();
     return false;
   }
 

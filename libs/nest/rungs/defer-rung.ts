@@ -85,7 +85,10 @@ export class DeferRung {
       clearTimeout(timer);
       void run.finish(storedResponse(status, responder.headers(), body));
     };
-    responder.inspect(({ status, body }) => void finish(status, body));
+    responder.inspect(({ status, body }) => {
+      finish(status, body);
+      return undefined;
+    });
     exchange.onClose(() => responder.raw.headersSent && finish(responder.raw.statusCode, undefined));
   }
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { ALGORITHM_NAMES } from '../../libs/core/limiter/algorithms/index.js';
-import { Batch, batchScript, CONSUME, FORGET, GIVE_BACK, RENEW } from '../../libs/core/limiter/batch.js';
+import { Batch, batchScript, FORGET, GIVE_BACK, RENEW } from '../../libs/core/limiter/batch.js';
 import type { Check, Reading, Verdict } from '../../libs/core/limiter/check.js';
 import { MemoryStore } from '../../libs/core/limiter/memory-store.js';
 import { compileRule } from '../../libs/core/limiter/rule.js';
@@ -8,9 +8,11 @@ import { verdictAt } from '../../libs/core/limiter/tally.js';
 import { Script } from '../../libs/core/redis/script.js';
 import { describeWithRedis, startRedis, type TestRedis } from '../support/redis.js';
 
+const CONSUME = 0;
+
 /** The real script, on a clock that the test moves. Expiry follows that clock too. */
 const onFakeClock = new Script(`
-  local real, nowMs = redis, tonumber(ARGV[3])
+  local real, nowMs = redis, tonumber(ARGV[4])
   local redis = { call = function(command, ...)
     if command == 'TIME' then return { math.floor(nowMs / 1000), nowMs % 1000 * 1000 } end
     if command == 'SET' then
@@ -74,10 +76,10 @@ describeWithRedis('the TypeScript and the Lua', () => {
     let verdicts: Verdict[] = [];
     const batch = new Batch('');
     const settle = (tallies: any) =>
-      (verdicts =
-        kind === CONSUME ? Array.from({ length: count }, (_, n) => verdictAt(checks, tallies, n)) : []);
-    batch.add({ kind, checks, count, ticket: charge.ticket, takenAt: charge.takenAt, settle });
-    const { keys, args } = batch.encode();
+      (verdicts = Array.from({ length: count }, (_, n) => verdictAt(checks, tallies, n)));
+    if (kind === CONSUME) batch.demand({ checks, count, settle });
+    else batch.amend(kind, checks[0], charge, () => {});
+    const { keys, args } = batch.encode(charge.ticket);
     batch.settle((await onFakeClock.run(redis.client, keys, [...args, now])) as Buffer, { giveBack() {} });
     return verdicts;
   }
@@ -131,5 +133,52 @@ describeWithRedis('the TypeScript and the Lua', () => {
       },
     );
     await fc.assert(property, { seed: 11, numRuns: 200 });
+  });
+
+  it('give the same answers when many requests share a batch', async () => {
+    const request = fc.record({
+      key: fc.constantFrom('a', 'b', 'c'),
+      cost: fc.constantFrom(1, 1, 2, 0, 0.5, Infinity),
+    });
+    const batches = fc.record({
+      gapMs: fc.oneof(fc.nat(40), fc.nat(1200)),
+      requests: fc.array(request, { minLength: 2 }),
+    });
+    const property = fc.asyncProperty(
+      rules,
+      rules,
+      fc.array(batches, { minLength: 10 }),
+      async (own, shared, history) => {
+        await redis.client.flushall();
+        let now = 1_700_000_000_000;
+        const memory = new MemoryStore(100, () => now);
+        for (const { gapMs, requests } of history) {
+          now += gapMs;
+          const batch = new Batch('');
+          const actual: Verdict[] = [];
+          const expected = requests.map(({ key, cost }) => {
+            const checks = [
+              { meter: { id: 'own', rule: own }, key, cost },
+              { meter: { id: 'total', rule: shared }, key: '', cost },
+            ];
+            batch.demand({
+              checks,
+              count: 1,
+              settle: (tallies) => actual.push(verdictAt(checks, tallies!, 0)),
+            });
+            return memory.consume(checks);
+          });
+          const { keys, args } = batch.encode(now);
+          batch.settle((await onFakeClock.run(redis.client, keys, [...args, now])) as Buffer, {
+            giveBack() {},
+          });
+          expect(actual.map((verdict) => told([verdict]))).toEqual(
+            expected.map((verdict) => told([verdict])),
+          );
+        }
+        memory.clear();
+      },
+    );
+    await fc.assert(property, { seed: 12, numRuns: 200 });
   });
 });

@@ -1,119 +1,105 @@
 -- The twin of memory-store.ts, for a whole batch: one MGET, then every operation in order, then one
 -- write for each key that changed. batch.ts describes the arguments and the reply.
-local CONSUME, GIVE_BACK, RENEW = 0, 1, 2
+local GIVE_BACK, FORGET = -1, -3
 local FITS, LIMIT, LOCKOUT, COST = 0, 1, 2, 3
 
-local call = redis.call
-local rules, operations = cjson.decode(ARGV[1]), ARGV[2]
-local built = {}
-for _, rule in ipairs(rules) do
-  built[rule.code] = built[rule.code] or algorithms[rule.code]()
-  rule.algorithm = built[rule.code]
+local call, keys, input = redis.call, KEYS, cjson.decode(ARGV[1])
+local rules, built = cjson.decode(ARGV[2]), {}
+for i = 1, #rules do
+  local code = rules[i].code
+  built[code] = built[code] or algorithms[code]()
+  rules[i].algorithm = built[code]
 end
 
-local raws = call('MGET', unpack(KEYS))
-local states, keepMs, encoders = {}, {}, {}
-local reply, replies = {}, 0
+local states = call('MGET', unpack(keys))
+local rests, keeps, reply, replied = {}, {}, { now }, 1
 
-local function open(key, rule)
-  local state = rule.algorithm.decode(raws[key])
-  states[key] = state
-  return state
+-- A key's state, unless it has none or only a lockout; its time, which never goes back; and its lockout's end.
+local function open(key)
+  local state = states[key]
+  if not state then return false, now, 0 end
+  local lockedUntil, changedAt = unpackFrom('<dd', state)
+  return #state >= BODY and state, changedAt > now and changedAt or now, lockedUntil
 end
 
-local function empty(key, rule)
-  raws[key] = false
-  return open(key, rule)
+local function openWhole(key)
+  if rests[key] then states[key], rests[key] = states[key] .. rests[key], nil end
+  return open(key)
 end
 
-local function changed(key, state, rule, at)
-  local algorithm = rule.algorithm
-  state.changedAt, encoders[key] = at, algorithm.encode
-  local keep = (algorithm.keepMs or algorithm.resetMs)(state, rule, at)
-  keepMs[key] = max(keep > 0 and keep + at or 0, state.lockedUntil) - now
+local function put(key, state, rule, at, lockedUntil)
+  local _, _, _, keepMs = rule.algorithm.take(state, rule, at, 0, 0)
+  states[key] = pack('<d', lockedUntil) .. (state and sub(state, CHANGED_AT) or pack('<d', at))
+  keeps[key] = max(keepMs > 0 and keepMs + at or 0, lockedUntil) - now
 end
 
--- Reused by every operation, since making tables is the dearest thing here.
-local keyOf, ruleOf, costOf, fitOf = {}, {}, {}, {}
-
--- `count` equal requests, each with the same checks: as many pass as every check has room for.
-local function consume(checks, count, ticket)
-  local granted = count
-  for i = 1, checks do
-    local key, rule, cost, fit = keyOf[i], ruleOf[i], costOf[i], count
-    local state = states[key] or open(key, rule)
-    if cost > 0 then
-      local at = state.changedAt > now and state.changedAt or now
-      fit = state.lockedUntil > now and 0 or floor(rule.algorithm.available(state, rule, at, cost) / cost + EPSILON)
-      if fit < 0 then fit = 0 end
-      if fit < granted and not rule.shadow then granted = fit end
-    end
-    fitOf[i] = fit
+-- How a check stands that has no room for a request (`spent`), or is locked out.
+local function refusal(key, rule, cost, spent, resetMs)
+  if spent and cost > rule.usable then return COST, resetMs, 0 end
+  local algorithm, waitMs, state, at, lockedUntil = rule.algorithm, 0, openWhole(key)
+  if spent and algorithm.take(state, rule, at, cost, 1, 0) == 0 then
+    waitMs = algorithm.waitMs(state, rule, at, cost) + at - now
   end
-
-  for i = 1, checks do
-    local key, rule, cost, fit = keyOf[i], ruleOf[i], costOf[i], fitOf[i]
-    local state, algorithm = states[key], rule.algorithm
-    local at = state.changedAt > now and state.changedAt or now
-    local taken = fit < granted and fit or granted
-    if taken > 0 and cost > 0 then
-      algorithm.take(state, rule, at, taken * cost, ticket)
-      changed(key, state, rule, at)
-    end
-
-    local free, status, waitMs = algorithm.available(state, rule, at, 0), FITS, 0
-    local spent = fit == taken and taken < count
-    if spent and cost > rule.usable then
-      status = COST
-    elseif spent or state.lockedUntil > now then
-      status = LIMIT
-      if spent and algorithm.available(state, rule, at, cost) / cost + EPSILON < 1 then
-        waitMs = algorithm.waitMs(state, rule, at, cost) + at - now
-      end
-      if state.lockedUntil <= now and rule.lockoutMs > 0 then
-        if rule.lockoutClears then state, waitMs = empty(key, rule), 0 end
-        state.lockedUntil = now + rule.lockoutMs
-        changed(key, state, rule, state.changedAt)
-      end
-      if state.lockedUntil > now then status, waitMs = LOCKOUT, max(waitMs, state.lockedUntil - now) end
-    end
-    replies = replies + 1
-    reply[replies] = pack('<I4Bdddd', taken, status, free, algorithm.resetMs(state, rule, at), waitMs, at)
+  if lockedUntil <= now and rule.lockoutMs then
+    if rule.lockoutClears then state, resetMs, waitMs = false, 0, 0 end
+    lockedUntil = now + rule.lockoutMs
+    put(key, state, rule, at, lockedUntil)
   end
+  if lockedUntil <= now then return LIMIT, resetMs, waitMs end
+  return LOCKOUT, resetMs, max(waitMs, lockedUntil - now)
 end
 
-local position = 1
-while position <= #operations do
-  local operation, checks, count, ticket, takenAt
-  operation, checks, count, ticket, takenAt, position = unpackFrom('<BHI4dd', operations, position)
-  for i = 1, checks do
-    local rule
-    keyOf[i], rule, costOf[i], position = unpackFrom('<HHd', operations, position)
-    ruleOf[i] = rules[rule]
-  end
+-- `count` equal requests, each with the same checks: as many pass as every check has room for. It tries
+-- one check, learns from the others how many pass, and only then keeps what it has worked out.
+local function consume(position, others, count, granted, ticket)
+  local key, rule, cost = input[position], rules[input[position + 1]], input[position + 2]
+  local take, before, at, lockedUntil = rule.algorithm.take, open(key)
+  local wanted = cost > 0 and lockedUntil <= now and count or 0
+  local fit, free, resetMs, keepMs, state, rest = take(before, rule, at, cost, wanted, ticket, rests[key])
+  if cost == 0 then fit = count end
+  if fit < granted and not rule.shadow then granted = fit end
+  if others > 0 then granted = consume(position + 3, others - 1, count, granted, ticket) end
 
-  if operation == CONSUME then
-    consume(checks, count, ticket)
+  local taken, status, waitMs = fit < granted and fit or granted, FITS, 0
+  if state and taken < fit then
+    taken, free, resetMs, keepMs, state, rest = take(before, rule, at, cost, taken, ticket, rests[key])
+  end
+  if state then states[key], rests[key], keeps[key] = state, rest, keepMs + at - now end
+  local spent = fit == taken and taken < count
+  if spent or lockedUntil > now then status, resetMs, waitMs = refusal(key, rule, cost, spent, resetMs) end
+  if status ~= FITS or at ~= now then
+    reply[replied + 1], reply[replied + 2], reply[replied + 3], replied = -1 - status, waitMs, at, replied + 3
+  end
+  reply[replied + 1], reply[replied + 2], reply[replied + 3], replied = taken, free, resetMs, replied + 3
+  return granted
+end
+
+local function amend(kind, takenAt, ticket, key, ruleNumber, permits)
+  local rule, state, at, lockedUntil = rules[ruleNumber], openWhole(key)
+  if kind == FORGET then return put(key, false, rule, now, 0) end
+  local change = kind == GIVE_BACK and rule.algorithm.giveBack or rule.algorithm.renew
+  if state then put(key, change(state, rule, at, permits, takenAt, ticket), rule, at, lockedUntil) end
+end
+
+local position, ticket = 1, tonumber(ARGV[3])
+while input[position] do
+  local checks = input[position]
+  if checks > 0 then
+    local count = input[position + 1]
+    consume(position + 2, checks - 1, count, count, ticket)
+    position, ticket = position + 2 + 3 * checks, ticket + 1
   else
-    local key, rule = keyOf[1], ruleOf[1]
-    local state = states[key] or open(key, rule)
-    local at = max(now, state.changedAt)
-    if operation == GIVE_BACK then
-      rule.algorithm.giveBack(state, rule, at, costOf[1], takenAt, ticket)
-    elseif operation == RENEW then
-      rule.algorithm.renew(state, rule, at, ticket)
-    else
-      state, at = empty(key, rule), now
-    end
-    changed(key, state, rule, at)
+    amend(unpack(input, position, position + 5))
+    position = position + 6
   end
 end
 
-for key, keep in pairs(keepMs) do
-  if keep > 0 then
-    call('SET', KEYS[key], encoders[key](states[key]), 'PX', ceil(keep))
-  else
-    call('DEL', KEYS[key])
+for key = 1, #keys do
+  local keepMs, rest = keeps[key], rests[key]
+  if keepMs and keepMs > 0 then
+    call('SET', keys[key], rest and states[key] .. rest or states[key], 'PX', keepMs % 1 == 0 and keepMs or ceil(keepMs))
+  elseif keepMs then
+    call('DEL', keys[key])
   end
 end
-return table.concat(reply)
+return pack('<' .. string.rep('d', replied), unpack(reply))

@@ -5,7 +5,7 @@ import { lua as algorithms } from './algorithms/lua.generated.js';
 import type { Check, Receipt } from './check.js';
 import { lua } from './lua.generated.js';
 import type { Rule } from './rule.js';
-import type { Tally } from './tally.js';
+import { FITS, type Tally } from './tally.js';
 
 export const batchScript = new Script(
   [
@@ -20,112 +20,148 @@ export const batchScript = new Script(
   ].join('\n'),
 );
 
-export const CONSUME = 0;
-export const GIVE_BACK = 1;
-export const RENEW = 2;
-export const FORGET = 3;
+export const GIVE_BACK = -1;
+export const RENEW = -2;
+export const FORGET = -3;
 
-/** One step of a batch. Only `CONSUME` has several checks, a count above 1, and tallies. */
-export interface Operation extends Charge {
-  readonly kind: number;
+/** `count` equal requests, which Redis decides as one. The count may grow until the batch is sent. */
+export interface Demand {
   readonly checks: readonly Check[];
-  /** How many equal requests this stands for. */
-  count: number;
+  readonly count: number;
   /** Called without tallies when Redis could not be asked. */
   settle(tallies: Tally[] | undefined): void;
 }
 
-// Little-endian. An operation is kind u8, checks u16, count u32, ticket f64, takenAt f64, and for each
-// check: key u16, rule u16 (both from 1), cost f64. A tally is taken u32, status u8, and free, resetMs,
-// waitMs and takenAt, each f64.
-const OPERATION_BYTES = 23;
-const CHECK_BYTES = 12;
-const TALLY_BYTES = 37;
+/** One Redis key of a batch, and the last demand that began with it. */
+interface KeyUse {
+  readonly meterId: string;
+  readonly number: number;
+  /** The same caller under another meter. */
+  readonly next: KeyUse | undefined;
+  demand: Demand | undefined;
+  amendmentsBefore: number;
+}
 
 const ruleTexts = new WeakMap<Rule, string>();
 
+/** Redis parses this for every batch, so it has only the fields that the rule uses. */
 function ruleText(rule: Rule): string {
   let text = ruleTexts.get(rule);
   if (text === undefined) {
-    const { limit, periodMs, usable, lockoutMs, lockoutClears, floor, shadow } = rule;
-    text = JSON.stringify({
-      code: rule.algorithm.code,
-      limit,
-      periodMs,
-      usable,
-      lockoutMs,
-      lockoutClears,
-      floor,
-      shadow,
-    });
+    const { algorithm, limit, periodMs, usable, lockoutMs, lockoutClears, floor, shadow } = rule;
+    const fields = { code: algorithm.code, limit, periodMs, lockoutMs, lockoutClears, shadow };
+    const used = Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
+    text = JSON.stringify({ ...used, usable, ...(algorithm.name === 'adaptive' && { floor }) });
     ruleTexts.set(rule, text);
   }
   return text;
 }
 
-/** The operations of one script call, and their encoding. */
+/**
+ * The operations of one script call, as a JSON list of numbers, since ioredis sends text much faster than
+ * bytes. A demand is its number of checks and its count; an amendment is its kind, `takenAt` and ticket.
+ * Each check follows as key, rule (both from 1) and cost. Demands take their tickets in order.
+ */
 export class Batch {
-  readonly operations: Operation[] = [];
   checks = 0;
+  private readonly input: number[] = [];
+  private readonly keys: string[] = [];
+  private readonly rules: Rule[] = [];
+  private readonly uses = new Map<string, KeyUse>();
+  private readonly demands: Demand[] = [];
+  private readonly countPlaces: number[] = [];
+  private readonly amendments: ((done: boolean) => void)[] = [];
+  private firstTicket = 0;
 
   constructor(private readonly keyPrefix: string) {}
 
-  add(operation: Operation): void {
-    this.operations.push(operation);
-    this.checks += operation.checks.length;
+  /** The last demand that began with this check's key. One from before an amendment would not see it. */
+  lastDemand(check: Check): Demand | undefined {
+    const use = this.use(check);
+    return use.amendmentsBefore === this.amendments.length ? use.demand : undefined;
   }
 
-  encode(): { keys: string[]; args: [rules: string, operations: Buffer] } {
-    const keys: string[] = [];
-    const keyNumbers = new Map<string, Map<string, number>>();
-    const rules: Rule[] = [];
-    const bytes = Buffer.allocUnsafe(this.operations.length * OPERATION_BYTES + this.checks * CHECK_BYTES);
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    let at = 0;
-    for (const { kind, checks, count, ticket, takenAt } of this.operations) {
-      view.setUint8(at, kind);
-      view.setUint16(at + 1, checks.length, true);
-      view.setUint32(at + 3, count, true);
-      view.setFloat64(at + 7, ticket, true);
-      view.setFloat64(at + 15, takenAt, true);
-      at += OPERATION_BYTES;
-      for (const { meter, key, cost } of checks) {
-        let numbers = keyNumbers.get(meter.id);
-        if (numbers === undefined) keyNumbers.set(meter.id, (numbers = new Map()));
-        let keyNumber = numbers.get(key);
-        if (keyNumber === undefined)
-          numbers.set(key, (keyNumber = keys.push(`${this.keyPrefix}${meter.id}|${key}`)));
-        view.setUint16(at, keyNumber, true);
-        view.setUint16(at + 2, rules.indexOf(meter.rule) + 1 || rules.push(meter.rule), true);
-        view.setFloat64(at + 4, cost, true);
-        at += CHECK_BYTES;
-      }
-    }
-    return { keys, args: [`[${rules.map(ruleText).join()}]`, bytes] };
+  demand(demand: Demand): void {
+    const { checks } = demand;
+    this.demands.push(demand);
+    this.countPlaces.push(this.input.push(checks.length, 0) - 1);
+    const first = this.add(checks[0]!);
+    first.demand = demand;
+    first.amendmentsBefore = this.amendments.length;
+    for (let index = 1; index < checks.length; index++) this.add(checks[index]!);
   }
 
+  amend(kind: number, check: Check, { takenAt, ticket }: Charge, settle: (done: boolean) => void): void {
+    this.amendments.push(settle);
+    this.input.push(kind, takenAt, ticket);
+    this.add(check);
+  }
+
+  /** It uses at most `checks` tickets, from `firstTicket` on. */
+  encode(firstTicket: number): { keys: string[]; args: [input: string, rules: string, ticket: number] } {
+    const { input, demands, countPlaces } = this;
+    this.firstTicket = firstTicket;
+    for (let index = 0; index < demands.length; index++) input[countPlaces[index]!] = demands[index]!.count;
+    return {
+      keys: this.keys,
+      args: [JSON.stringify(input), `[${this.rules.map(ruleText).join()}]`, firstTicket],
+    };
+  }
+
+  /**
+   * The reply is little-endian f64: Redis's time, then each demand's tallies from its last check to its first.
+   * A tally is taken, free and resetMs. Unless it fits and is of that time, -1 - status, waitMs and takenAt go first.
+   */
   settle(reply: Buffer, issuer: Receipt['issuer']): void {
     const view = new DataView(reply.buffer, reply.byteOffset, reply.length);
-    let end = 0;
-    for (const operation of this.operations) {
-      const tally = (): Tally => {
-        const at = (end += TALLY_BYTES) - TALLY_BYTES;
-        return {
-          taken: view.getUint32(at, true),
-          status: view.getUint8(at + 4),
-          free: view.getFloat64(at + 5, true),
-          resetMs: view.getFloat64(at + 13, true),
-          waitMs: view.getFloat64(at + 21, true),
-          takenAt: view.getFloat64(at + 29, true),
-          ticket: operation.ticket,
+    const now = view.getFloat64(0, true);
+    let ticket = this.firstTicket;
+    let at = 8;
+    for (const demand of this.demands) {
+      const tallies: Tally[] = [];
+      for (let left = demand.checks.length; left > 0; left--, at += 24) {
+        const first = view.getFloat64(at, true);
+        const usual = first >= 0;
+        if (!usual) at += 24;
+        tallies.push({
+          taken: view.getFloat64(at, true) | 0,
+          status: usual ? FITS : (-1 - first) | 0,
+          free: view.getFloat64(at + 8, true),
+          resetMs: view.getFloat64(at + 16, true),
+          waitMs: usual ? 0 : view.getFloat64(at - 16, true),
+          takenAt: usual ? now : view.getFloat64(at - 8, true),
+          ticket,
           issuer,
-        };
-      };
-      operation.settle(operation.kind === CONSUME ? operation.checks.map(tally) : []);
+        });
+      }
+      ticket++;
+      demand.settle(tallies.length > 1 ? tallies.toReversed() : tallies);
     }
+    for (const settle of this.amendments) settle(true);
   }
 
   fail(): void {
-    for (const operation of this.operations) operation.settle(undefined);
+    for (const demand of this.demands) demand.settle(undefined);
+    for (const settle of this.amendments) settle(false);
+  }
+
+  private add(check: Check): KeyUse {
+    const { rule } = check.meter;
+    const use = this.use(check);
+    const ruleNumber = this.rules.indexOf(rule) + 1 || this.rules.push(rule);
+    this.input.push(use.number, ruleNumber, check.cost === Infinity ? Number.MAX_VALUE : check.cost);
+    this.checks++;
+    return use;
+  }
+
+  private use({ meter, key }: Check): KeyUse {
+    const next = this.uses.get(key);
+    let use = next;
+    while (use !== undefined && use.meterId !== meter.id) use = use.next;
+    if (use !== undefined) return use;
+    const number = this.keys.push(`${this.keyPrefix}${meter.id}|${key}`);
+    use = { meterId: meter.id, number, next, demand: undefined, amendmentsBefore: 0 };
+    this.uses.set(key, use);
+    return use;
   }
 }

@@ -29,7 +29,10 @@ export class Outage {
   learn({ meter, key }: Check, { free, resetMs }: Tally): void {
     if (meter.rule.onRedisDown !== 'share' || free > meter.rule.usable * NEARLY_WHOLE) return;
     const now = this.clock();
-    this.remainders.set(meter.id, key, [now + resetMs, free], now);
+    const known = this.remainders.get(meter.id, key);
+    if (known === undefined) return this.remainders.set(meter.id, key, [now + resetMs, free], now);
+    known[0] = now + resetMs;
+    known[1] = free;
   }
 
   decide(checks: readonly Check[], instances: number): Verdict {

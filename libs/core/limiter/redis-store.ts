@@ -1,17 +1,19 @@
 import { randomInt } from 'node:crypto';
 import type { RedisLink } from '../redis/redis-link.js';
 import type { Charge } from './algorithms/algorithm.js';
-import { Batch, batchScript, CONSUME, FORGET, GIVE_BACK, RENEW, type Operation } from './batch.js';
+import { Batch, batchScript, FORGET, GIVE_BACK, RENEW, type Demand } from './batch.js';
 import type { Check, Receipt, Verdict } from './check.js';
 import { verdictAt, type Tally } from './tally.js';
 
 /** Larger batches are slower, because Node and Redis then stop working at the same time. */
 const MAX_BATCH_CHECKS = 64;
+/** The same goes for equal requests, though they cost Redis no more than one. */
+const MAX_RUN = 100;
 /** A deadline starts when its batch is sent, so a burst of our own is not mistaken for a slow Redis. */
 const MAX_BATCHES_IN_FLIGHT = 64;
 const MAX_BATCHES_WAITING = 4096;
-/** Hash tags on a Cluster: enough to spread over the masters, and few enough for batches to fill. */
-const SHARDS = 64;
+/** Hash tags on a Cluster, one in each sixteenth of its slots. More would leave batches too small. */
+const SHARD_TAGS = 'u0 qp dj wz d2 pv uh iy ly h9 uv q6 rz qn dt ha'.split(' ');
 
 export interface StoreListener {
   /** Hears what Redis said of a run of `count` equal requests. */
@@ -21,15 +23,12 @@ export interface StoreListener {
 }
 
 /** Equal requests of one event-loop turn, which Redis decides as one. */
-class Run implements Operation {
-  readonly kind = CONSUME;
-  readonly takenAt = 0;
+class Run implements Demand {
   count = 0;
   private readonly waiting: ((verdict: Verdict) => void)[] = [];
 
   constructor(
     readonly checks: readonly Check[],
-    readonly ticket: number,
     private readonly listener: StoreListener,
   ) {}
 
@@ -59,9 +58,9 @@ class Run implements Operation {
 
 /** Counts in Redis. The decisions of one event-loop turn go out together, merged by key. */
 export class RedisStore {
-  private readonly filling = new Map<number, Batch>();
-  /** The latest unsent run for each first key. */
-  private readonly runs = new Map<string, Run>();
+  private readonly prefixes: string[];
+  /** By shard. */
+  private readonly filling: (Batch | undefined)[] = [];
   private readonly waiting: Batch[] = [];
   private inFlight = 0;
   private flushScheduled = false;
@@ -70,9 +69,11 @@ export class RedisStore {
 
   constructor(
     private readonly link: RedisLink,
-    private readonly keyPrefix: string,
+    keyPrefix: string,
     private readonly listener: StoreListener,
-  ) {}
+  ) {
+    this.prefixes = link.cluster ? SHARD_TAGS.map((tag) => `${keyPrefix}{${tag}}:`) : [keyPrefix];
+  }
 
   /** Checks in one shard can be decided together. All of one caller's are. */
   shardOf(key: string): number {
@@ -80,24 +81,25 @@ export class RedisStore {
     let hash = 0;
     for (let index = 0; index < key.length; index++)
       hash = Math.imul(hash ^ key.charCodeAt(index), 0x9e3779b1);
-    return (hash >>> 16) % SHARDS;
+    return (hash >>> 16) % SHARD_TAGS.length;
   }
 
   consume(checks: readonly Check[]): Promise<Verdict> {
-    const { key } = checks[0]!;
-    let run = this.runs.get(key);
-    if (run?.matches(checks)) return run.join();
-    run = new Run(checks, ++this.ticket, this.listener);
+    const shard = this.shardOf(checks[0]!.key);
+    const batch = this.open(shard);
+    const last = batch.lastDemand(checks[0]!);
+    const run = last instanceof Run && last.matches(checks) ? last : new Run(checks, this.listener);
+    if (run !== last) batch.demand(run);
     const verdict = run.join();
-    this.runs.set(key, run);
-    this.add(run);
+    if (batch.checks >= MAX_BATCH_CHECKS || run.count >= MAX_RUN) this.close(shard);
     return verdict;
   }
 
   /** Takes as many of `count` permits as there are. */
   takeUpTo(check: Check, count: number, settle: (tally: Tally | undefined) => void): void {
-    const charge = { ticket: ++this.ticket, takenAt: 0 };
-    this.add({ kind: CONSUME, checks: [check], count, ...charge, settle: (tallies) => settle(tallies?.[0]) });
+    this.add(check, (batch) =>
+      batch.demand({ checks: [check], count, settle: (tallies) => settle(tallies?.[0]) }),
+    );
   }
 
   giveBack(check: Check, receipt: Receipt): void {
@@ -114,53 +116,43 @@ export class RedisStore {
   }
 
   /** Sends what is still unsent. */
-  flush(): void {
+  readonly flush = (): void => {
     this.flushScheduled = false;
-    for (const shard of this.filling.keys()) this.close(shard);
-  }
-
-  private amend(kind: number, check: Check, { ticket, takenAt }: Charge): Promise<boolean> {
-    // A later request must see this change, so it may not join a run that is ahead of it.
-    this.runs.clear();
-    return new Promise((resolve) => {
-      this.add({
-        kind,
-        checks: [check],
-        count: 1,
-        ticket,
-        takenAt,
-        settle: (done) => resolve(done !== undefined),
-      });
+    this.link.together(() => {
+      for (let shard = 0; shard < this.filling.length; shard++) if (this.filling[shard]) this.close(shard);
     });
+  };
+
+  private amend(kind: number, check: Check, charge: Charge): Promise<boolean> {
+    return new Promise((resolve) => this.add(check, (batch) => batch.amend(kind, check, charge, resolve)));
   }
 
-  private add(operation: Operation): void {
-    const shard = this.shardOf(operation.checks[0]!.key);
-    let batch = this.filling.get(shard);
-    if (batch === undefined) {
-      batch = new Batch(this.link.cluster ? `${this.keyPrefix}{${shard}}:` : this.keyPrefix);
-      this.filling.set(shard, batch);
-    }
-    batch.add(operation);
-    if (batch.checks >= MAX_BATCH_CHECKS) {
-      this.close(shard);
-    } else if (!this.flushScheduled) {
+  private add({ key }: Check, fill: (batch: Batch) => void): void {
+    const shard = this.shardOf(key);
+    const batch = this.open(shard);
+    fill(batch);
+    if (batch.checks >= MAX_BATCH_CHECKS) this.close(shard);
+  }
+
+  private open(shard: number): Batch {
+    if (!this.flushScheduled) {
       this.flushScheduled = true;
-      setImmediate(() => this.flush());
+      setImmediate(this.flush);
     }
+    return (this.filling[shard] ??= new Batch(this.prefixes[shard]!));
   }
 
   private close(shard: number): void {
-    const batch = this.filling.get(shard)!;
-    this.filling.delete(shard);
-    this.runs.clear();
+    const batch = this.filling[shard]!;
+    this.filling[shard] = undefined;
     if (this.inFlight < MAX_BATCHES_IN_FLIGHT) this.send(batch);
     else if (this.waiting.length < MAX_BATCHES_WAITING) this.waiting.push(batch);
     else batch.fail();
   }
 
   private send(batch: Batch): void {
-    const { keys, args } = batch.encode();
+    const { keys, args } = batch.encode(this.ticket);
+    this.ticket += batch.checks;
     this.inFlight++;
     this.link
       .run((client) => batchScript.run(client, keys, args))

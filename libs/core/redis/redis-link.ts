@@ -53,6 +53,18 @@ export class RedisLink {
     return this.attempt(send, deadlineMs);
   }
 
+  /** On a Cluster, the commands that `send` gives go out in one write to each node. */
+  together(send: () => void): void {
+    const { client } = this;
+    if (!this.up || !client || !('nodes' in client)) return send();
+    const sockets = client
+      .nodes('master')
+      .flatMap(({ status, stream }) => (status === 'ready' ? [stream] : []));
+    for (const socket of sockets) socket.cork();
+    send();
+    for (const socket of sockets) socket.uncork();
+  }
+
   async close(): Promise<void> {
     this.state = 'closed';
     clearTimeout(this.probeTimer);

@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 
 export interface Watched {
+  /** Infinity once it is released. */
   leftMs: number;
   expire(): void;
 }
@@ -11,41 +12,42 @@ const MOST_PER_TICK_MS = 10;
 
 /** Deadlines that run only while this process could have read an answer, on one timer. */
 export class Watchdog {
-  private readonly watched = new Set<Watched>();
+  /** A list, because a Set that lives long keeps its old members from the young generation's collector. */
+  private watched: Watched[] = [];
   private timer: NodeJS.Timeout | undefined;
   private tickedAt = 0;
 
   watch(item: Watched): void {
-    this.watched.add(item);
+    this.watched.push(item);
     if (this.timer !== undefined) return;
     this.tickedAt = performance.now();
     this.timer = setInterval(() => this.tick(), TICK_MS);
   }
 
   release(item: Watched): void {
-    this.watched.delete(item);
+    item.leftMs = Infinity;
   }
 
   expireAll(): void {
-    for (const item of this.watched) this.expire(item);
+    this.pass(Number.MAX_VALUE);
   }
 
   private tick(): void {
     const now = performance.now();
     const elapsedMs = Math.min(now - this.tickedAt, MOST_PER_TICK_MS);
     this.tickedAt = now;
-    if (this.watched.size === 0) {
-      clearInterval(this.timer);
-      this.timer = undefined;
-    }
-    for (const item of this.watched) {
-      item.leftMs -= elapsedMs;
-      if (item.leftMs <= 0) this.expire(item);
-    }
+    if (this.watched.length > 0) return this.pass(elapsedMs);
+    clearInterval(this.timer);
+    this.timer = undefined;
   }
 
-  private expire(item: Watched): void {
-    this.watched.delete(item);
-    item.expire();
+  private pass(elapsedMs: number): void {
+    const { watched } = this;
+    this.watched = [];
+    for (const item of watched) {
+      item.leftMs -= elapsedMs;
+      if (item.leftMs <= 0) item.expire();
+      else if (item.leftMs < Infinity) this.watched.push(item);
+    }
   }
 }

@@ -4,69 +4,51 @@ function algorithms.a()
 
   local function periodOf(time, rule) return floor(time / rule.periodMs) end
 
-  local function warmth(state, rule, now)
-    local periods = periodOf(now, rule) - periodOf(state.changedAt, rule)
-    if periods == 0 then return max(rule.floor, state.warmth) end
-    local following = min(1, max(2 * state.admitted / rule.limit, state.warmth / 2))
-    return max(rule.floor, following / 2 ^ min(periods - 1, 64))
+  -- The warmth at `now`, and what its period has admitted so far.
+  local function warmthOf(state, rule, now)
+    if not state then return rule.floor, 0 end
+    local changedAt, _, warmth, admitted = unpackFrom('<dddd', state, CHANGED_AT)
+    local periods = periodOf(now, rule) - periodOf(changedAt, rule)
+    if periods == 0 then return max(rule.floor, warmth), admitted end
+    local following = min(1, max(2 * admitted / rule.limit, warmth / 2))
+    return max(rule.floor, following / 2 ^ min(periods - 1, 64)), 0
   end
 
-  local function tokens(state, rule, now, permits)
-    return min(rule.usable, permits / warmth(state, rule, now))
-  end
+  local function tokens(warmth, rule, permits) return min(rule.usable, permits / warmth) end
 
-  local function settle(state, rule, now, permits)
-    local samePeriod = periodOf(now, rule) == periodOf(state.changedAt, rule)
-    state.warmth = warmth(state, rule, now)
-    state.admitted = max(0, (samePeriod and state.admitted or 0) + permits)
+  local function keepMs(state, rule, now, resetMs)
+    local ends = (periodOf(now, rule) + 1) * rule.periodMs
+    while warmthOf(state, rule, ends) > rule.floor do ends = ends + rule.periodMs end
+    return max(ends - now, resetMs)
   end
 
   return {
-    decode = function(raw)
-      local state = bucket.decode(raw)
-      state.warmth, state.admitted = 0, 0
-      if raw then state.warmth, state.admitted = unpackFrom('<dd', raw, #raw - 15) end
-      return state
-    end,
-
-    encode = function(state)
-      return bucket.encode(state) .. pack('<dd', state.warmth, state.admitted)
-    end,
-
-    available = function(state, rule, now, cost)
-      local free = bucket.available(state, rule, now)
-      local permits = free * warmth(state, rule, now)
-      return free == rule.usable and max(permits, min(cost, free)) or permits
-    end,
-
-    take = function(state, rule, now, permits)
-      bucket.take(state, rule, now, tokens(state, rule, now, permits))
-      settle(state, rule, now, permits)
-    end,
-
-    giveBack = function(state, rule, now, permits)
-      bucket.giveBack(state, rule, now, tokens(state, rule, now, permits))
-      settle(state, rule, now, -permits)
+    take = function(state, rule, now, cost, wanted)
+      local debt, warmth, admitted = bucket.debtOf(state, rule, now), warmthOf(state, rule, now)
+      local free = rule.usable - debt / rule.periodMs
+      local taken = fitting(free == rule.usable and max(free * warmth, min(cost, free)) or free * warmth, cost, wanted)
+      if taken > 0 then
+        debt = debt + tokens(warmth, rule, taken * cost) * rule.periodMs
+        state = pack('<ddddd', 0, now, debt, warmth, admitted + taken * cost)
+      end
+      local resetMs = debt / rule.limit
+      free = (rule.usable - debt / rule.periodMs) * warmth
+      return taken, free, resetMs, state and keepMs(state, rule, now, resetMs) or 0, taken > 0 and state
     end,
 
     waitMs = function(state, rule, now, cost)
       local from = now
       while true do
-        local ends = (periodOf(from, rule) + 1) * rule.periodMs
-        local waitMs = max(from - now, bucket.waitMs(state, rule, now, tokens(state, rule, from, cost)))
-        if now + ceil(waitMs) < ends or (from > now and warmth(state, rule, from) == rule.floor) then
-          return waitMs
-        end
+        local ends, warmth = (periodOf(from, rule) + 1) * rule.periodMs, warmthOf(state, rule, from)
+        local waitMs = max(from - now, bucket.waitMs(state, rule, now, tokens(warmth, rule, cost)))
+        if now + ceil(waitMs) < ends or (from > now and warmth == rule.floor) then return waitMs end
         from = ends
       end
     end,
 
-    resetMs = bucket.resetMs,
-
-    keepMs = function(state, rule, now)
-      local ends = (periodOf(now, rule) + 1) * rule.periodMs
-      while warmth(state, rule, ends) > rule.floor do ends = ends + rule.periodMs end
-      return max(ends - now, bucket.resetMs(state, rule, now))
+    giveBack = function(state, rule, now, permits)
+      local warmth, admitted = warmthOf(state, rule, now)
+      return bucket.giveBack(state, rule, now, tokens(warmth, rule, permits)) .. pack('<dd', warmth, max(0, admitted - permits))
     end,
   }
 end

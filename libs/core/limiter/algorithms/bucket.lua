@@ -1,39 +1,29 @@
 -- The twin of bucket.ts.
 local function bucket()
-  local function debt(state, rule, now)
-    local left = state.debt - (now - state.changedAt) * rule.limit
-    return left > 0 and left or 0
+  local function debtOf(state, rule, now)
+    if not state then return 0 end
+    local changedAt, debt = unpackFrom('<dd', state, CHANGED_AT)
+    debt = debt - (now - changedAt) * rule.limit
+    return debt > 0 and debt or 0
   end
 
   return {
-    decode = function(raw)
-      if not raw then return { lockedUntil = 0, changedAt = now, debt = 0 } end
-      local lockedUntil, changedAt, owed = unpackFrom('<ddd', raw)
-      return { lockedUntil = lockedUntil, changedAt = changedAt, debt = owed }
-    end,
+    debtOf = debtOf,
 
-    encode = function(state)
-      return pack('<ddd', state.lockedUntil, state.changedAt, state.debt)
-    end,
-
-    available = function(state, rule, now)
-      return rule.usable - debt(state, rule, now) / rule.periodMs
-    end,
-
-    take = function(state, rule, now, permits)
-      state.debt = debt(state, rule, now) + permits * rule.periodMs
-    end,
-
-    giveBack = function(state, rule, now, permits)
-      state.debt = max(0, debt(state, rule, now) - permits * rule.periodMs)
+    take = function(state, rule, now, cost, wanted)
+      local debt = debtOf(state, rule, now)
+      local taken = fitting(rule.usable - debt / rule.periodMs, cost, wanted)
+      if taken > 0 then debt = debt + taken * cost * rule.periodMs end
+      local resetMs = debt / rule.limit
+      return taken, rule.usable - debt / rule.periodMs, resetMs, resetMs, taken > 0 and pack('<ddd', 0, now, debt)
     end,
 
     waitMs = function(state, rule, now, cost)
-      return (debt(state, rule, now) - (rule.usable - cost) * rule.periodMs) / rule.limit
+      return (debtOf(state, rule, now) - (rule.usable - cost) * rule.periodMs) / rule.limit
     end,
 
-    resetMs = function(state, rule, now)
-      return debt(state, rule, now) / rule.limit
+    giveBack = function(state, rule, now, permits)
+      return pack('<ddd', 0, now, max(0, debtOf(state, rule, now) - permits * rule.periodMs))
     end,
   }
 end

@@ -1,66 +1,52 @@
 -- The twin of concurrency.ts.
 function algorithms.c()
-  local HOLD, RETRY_MS = 24, 1000
+  local HOLD, HOLDS, RETRY_MS = 24, BODY + 8, 1000
 
-  -- The slots in use, and where the first live hold starts.
-  local function used(state, rule, now)
-    local total, holds = state.total, state.holds
-    for at = 1, #holds, HOLD do
-      local renewedAt, count = unpackFrom('<dd', holds, at)
-      if renewedAt + rule.periodMs > now then return total, at end
-      total = total - count
-    end
-    return 0, #holds + 1
-  end
-
-  local function find(state, rule, now, ticket)
-    for at = 1, #state.holds, HOLD do
-      local renewedAt, count, holder = unpackFrom('<ddd', state.holds, at)
-      if holder == ticket and renewedAt + rule.periodMs > now then return at, renewedAt, count end
+  -- The state without the live hold of `ticket`, in two halves, and that hold.
+  local function around(state, rule, now, ticket)
+    for at = HOLDS, #state, HOLD do
+      local renewedAt, count, holder = unpackFrom('<ddd', state, at)
+      if holder == ticket and renewedAt + rule.periodMs > now then
+        return sub(state, HOLDS, at - 1), sub(state, at + HOLD), renewedAt, count
+      end
     end
   end
 
   return {
-    decode = function(raw)
-      if not raw then return { lockedUntil = 0, changedAt = now, total = 0, holds = '' } end
-      local lockedUntil, changedAt, total, at = unpackFrom('<ddd', raw)
-      return { lockedUntil = lockedUntil, changedAt = changedAt, total = total, holds = sub(raw, at) }
-    end,
+    take = function(state, rule, now, cost, wanted, ticket)
+      state = state or pack('<ddd', 0, now, 0)
+      local total, live = unpackFrom('<d', state, BODY), HOLDS
+      while live <= #state do
+        local renewedAt, count = unpackFrom('<dd', state, live)
+        if renewedAt + rule.periodMs > now then break end
+        total, live = total - count, live + HOLD
+      end
+      if live > #state then total = 0 end
 
-    encode = function(state)
-      return pack('<ddd', state.lockedUntil, state.changedAt, state.total) .. state.holds
-    end,
-
-    available = function(state, rule, now)
-      return rule.usable - used(state, rule, now)
-    end,
-
-    take = function(state, rule, now, permits, ticket)
-      local total, live = used(state, rule, now)
-      state.total = total + permits
-      state.holds = sub(state.holds, live) .. pack('<ddd', now, permits, ticket)
-    end,
-
-    giveBack = function(state, rule, now, permits, _, ticket)
-      local at, renewedAt, count = find(state, rule, now, ticket)
-      if not at then return end
-      local returned = min(permits, count)
-      local hold = count > returned and pack('<ddd', renewedAt, count - returned, ticket) or ''
-      state.total = state.total - returned
-      state.holds = sub(state.holds, 1, at - 1) .. hold .. sub(state.holds, at + HOLD)
-    end,
-
-    renew = function(state, rule, now, ticket)
-      local at, _, count = find(state, rule, now, ticket)
-      if not at then return end
-      state.holds = sub(state.holds, 1, at - 1) .. sub(state.holds, at + HOLD) .. pack('<ddd', now, count, ticket)
+      local taken = fitting(rule.usable - total, cost, wanted)
+      if taken == 0 then
+        local resetMs = live <= #state and unpackFrom('<d', state, #state - HOLD + 1) + rule.periodMs - now or 0
+        return 0, rule.usable - total, resetMs, resetMs
+      end
+      total = total + taken * cost
+      state = pack('<ddd', 0, now, total) .. sub(state, live) .. pack('<ddd', now, taken * cost, ticket)
+      return taken, rule.usable - total, rule.periodMs, rule.periodMs, state
     end,
 
     waitMs = function() return RETRY_MS end,
 
-    resetMs = function(state, rule, now)
-      if state.holds == '' then return 0 end
-      return max(0, unpackFrom('<d', state.holds, #state.holds - HOLD + 1) + rule.periodMs - now)
+    giveBack = function(state, rule, now, permits, _, ticket)
+      local before, after, renewedAt, count = around(state, rule, now, ticket)
+      if not before then return state end
+      local returned = min(permits, count)
+      local hold = count > returned and pack('<ddd', renewedAt, count - returned, ticket) or ''
+      return pack('<ddd', 0, now, unpackFrom('<d', state, BODY) - returned) .. before .. hold .. after
+    end,
+
+    renew = function(state, rule, now, _, _, ticket)
+      local before, after, _, count = around(state, rule, now, ticket)
+      if not before then return state end
+      return pack('<dd', 0, now) .. sub(state, BODY, HOLDS - 1) .. before .. after .. pack('<ddd', now, count, ticket)
     end,
   }
 end

@@ -1,34 +1,31 @@
 -- The twin of fixed-window.ts.
 function algorithms.f()
-  local function leftMs(state, rule, now)
-    return state.count > 0 and max(0, state.openedAt + rule.periodMs - now) or 0
+  -- When the current window opened, its count, and how long it has left.
+  local function window(state, rule, now)
+    if state then
+      local openedAt, count = unpackFrom('<dd', state, BODY)
+      local leftMs = openedAt + rule.periodMs - now
+      if count > 0 and leftMs > 0 then return openedAt, count, leftMs end
+    end
+    return now, 0, 0
   end
 
   return {
-    decode = function(raw)
-      if not raw then return { lockedUntil = 0, changedAt = now, openedAt = 0, count = 0 } end
-      local lockedUntil, changedAt, openedAt, count = unpackFrom('<dddd', raw)
-      return { lockedUntil = lockedUntil, changedAt = changedAt, openedAt = openedAt, count = count }
+    take = function(state, rule, now, cost, wanted)
+      local openedAt, count, leftMs = window(state, rule, now)
+      local taken = fitting(rule.usable - count, cost, wanted)
+      if taken == 0 then return 0, rule.usable - count, leftMs, leftMs end
+      count, leftMs = count + taken * cost, openedAt + rule.periodMs - now
+      return taken, rule.usable - count, leftMs, leftMs, pack('<dddd', 0, now, openedAt, count)
     end,
 
-    encode = function(state)
-      return pack('<dddd', state.lockedUntil, state.changedAt, state.openedAt, state.count)
+    waitMs = function(state, rule, now)
+      return (select(3, window(state, rule, now)))
     end,
 
-    available = function(state, rule, now)
-      return rule.usable - (leftMs(state, rule, now) > 0 and state.count or 0)
+    giveBack = function(state, rule, now, permits, takenAt)
+      local openedAt, count = window(state, rule, now)
+      return pack('<dddd', 0, now, openedAt, takenAt >= openedAt and max(0, count - permits) or count)
     end,
-
-    take = function(state, rule, now, permits)
-      if leftMs(state, rule, now) == 0 then state.openedAt, state.count = now, 0 end
-      state.count = state.count + permits
-    end,
-
-    giveBack = function(state, _, _, permits, takenAt)
-      if takenAt >= state.openedAt then state.count = max(0, state.count - permits) end
-    end,
-
-    waitMs = leftMs,
-    resetMs = leftMs,
   }
 end

@@ -7,6 +7,8 @@ const builtIn = {
     const { user, system } = process.cpuUsage();
     return user + system;
   },
+  /** After its first full collection at rest, Node's `nextTick` is slower for good. Every side starts past that. */
+  age: () => globalThis.gc(),
   liveBytes() {
     globalThis.gc();
     globalThis.gc();

@@ -56,5 +56,7 @@ export async function startActor(file, spec, { profiled = false, nodeFlags = [] 
   }
 
   own({ stop });
-  return { ...(await call('start', spec)), call, stop };
+  const started = await call('start', spec);
+  await call('age');
+  return { ...started, call, stop };
 }

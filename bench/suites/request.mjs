@@ -177,10 +177,11 @@ async function withEveryPart() {
 async function idle() {
   const starters = await withEveryPart();
   const apps = { ours: await starters.ours(), unprotected: await starters.unprotected() };
-  await sleep(sized(2000, 0));
+  // V8 compacts its heap once, some 20 s after a start.
+  await sleep(sized(25_000, 0));
   async function turn(app) {
     const [before, started] = [await app.call('cpuUs'), performance.now()];
-    await sleep(sized(app === apps.ours ? 2000 : 500, 200));
+    await sleep(sized(app === apps.ours ? 4000 : 1000, 200));
     return { percent: ((await app.call('cpuUs')) - before) / 10 / (performance.now() - started) };
   }
   const { ours, ...peers } = pick(await takeTurns(apps, turn, 3), 'percent');

@@ -9,7 +9,7 @@ const ASK_AGAIN_MS = 30_000;
 
 /** The latest good value of a reader that may be slow, throw or hang. Sampling never waits for it. */
 export class Gauge {
-  private value: number | undefined;
+  value: number | undefined;
   private askedAtMs: number | undefined;
 
   constructor(

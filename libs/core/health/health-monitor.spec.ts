@@ -49,7 +49,7 @@ describe('on a fake clock', () => {
     await run(1);
     expect(monitor.signals.eventLoop).toBe(0);
     state.blockedMs = 3000;
-    jest.advanceTimersByTime(100);
+    jest.advanceTimersByTime(250);
     expect(monitor.signals.eventLoop).toBe(3000);
   });
 

@@ -22,7 +22,7 @@ export type HealthOptions = z.input<typeof healthSchema>;
 
 const SAMPLE_MS = 1000;
 /** How late these ticks come is the event loop's delay. */
-const TICK_MS = 100;
+const TICK_MS = 250;
 
 /** Samples this instance's health once a second, and publishes `signals` and `level`. */
 export class HealthMonitor {
@@ -79,8 +79,7 @@ export class HealthMonitor {
       sampledAtMs += elapsedMs;
       const eventLoop = Math.max(0, elapsedMs / ticks - TICK_MS);
       ticks = 0;
-      const cpu = vitals.cpu(sampledAtMs, elapsedMs);
-      this.publish({ cpu, memory: vitals.memory(sampledAtMs), heap: vitals.heap(), eventLoop }, sampledAtMs);
+      this.publish({ ...vitals.sample(sampledAtMs, elapsedMs), eventLoop }, sampledAtMs);
     }, TICK_MS).unref();
     this.halt = () => {
       clearInterval(timer);

@@ -4,6 +4,9 @@ import type { SpillwayEvents } from '../events/spillway-events.js';
 import { Cgroup, tightest } from './cgroup.js';
 import { Gauge } from './gauge.js';
 
+const IDLE_BELOW = 0.05;
+const IDLE_SAMPLES_PER_HOST_READING = 4;
+
 async function hostCpu(): Promise<number> {
   const { currentLoad } = await import('systeminformation/linux');
   return ((await currentLoad())?.currentLoad ?? NaN) / 100;
@@ -20,6 +23,7 @@ export class Vitals {
   private readonly cgroup = new Cgroup();
   private readonly host: { cpu: Gauge; memory: Gauge } | undefined;
   private loop = performance.eventLoopUtilization();
+  private samples = 0;
 
   constructor(events: SpillwayEvents) {
     // Elsewhere, systeminformation starts subprocesses.
@@ -30,19 +34,18 @@ export class Vitals {
     };
   }
 
-  cpu(nowMs: number, elapsedMs: number): number | undefined {
+  sample(nowMs: number, elapsedMs: number): Record<'cpu' | 'memory' | 'heap', number | undefined> {
     const before = this.loop;
     this.loop = performance.eventLoopUtilization();
     const thread = performance.eventLoopUtilization(this.loop, before).utilization;
-    return tightest([thread, this.cgroup.cpu(elapsedMs), this.host?.cpu.read(nowMs)]);
-  }
-
-  memory(nowMs: number): number | undefined {
-    return tightest([this.cgroup.memory(), this.host?.memory.read(nowMs)]);
-  }
-
-  heap(): number {
+    // Reading the host is most of what an idle instance would do.
+    const askHost = thread > IDLE_BELOW || this.samples++ % IDLE_SAMPLES_PER_HOST_READING === 0;
+    const host = (gauge: Gauge | undefined) => (askHost ? gauge?.read(nowMs) : gauge?.value);
     const { used_heap_size, heap_size_limit } = getHeapStatistics();
-    return used_heap_size / heap_size_limit;
+    return {
+      cpu: tightest([thread, this.cgroup.cpu(elapsedMs), host(this.host?.cpu)]),
+      memory: tightest([this.cgroup.memory(), host(this.host?.memory)]),
+      heap: used_heap_size / heap_size_limit,
+    };
   }
 }

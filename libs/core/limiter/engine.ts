@@ -24,6 +24,8 @@ export interface EngineOptions extends z.output<typeof engineSchema> {
   shrink?: { readonly factor: number };
 }
 
+const shrinks = ({ meter }: Check) => meter.rule.shrink;
+
 /** Decides checks, all-or-nothing, and at once where it need not ask Redis. Every limit goes through here. */
 export class LimitEngine {
   readonly shared: SharedCounts | undefined;
@@ -44,7 +46,8 @@ export class LimitEngine {
 
   /** Never rejects. `checks` is not empty, and has callers' own limits before shared ones. */
   decide<M extends Meter>(checks: readonly Check<M>[], waitMs?: number): Maybe<Verdict<M>> {
-    const verdict = this.shrink.factor < 1 ? this.decideShrunk(checks, waitMs) : this.consume(checks, waitMs);
+    const shrunk = this.shrink.factor < 1 && checks.some(shrinks);
+    const verdict = shrunk ? this.decideShrunk(checks, waitMs) : this.consume(checks, waitMs);
     return verdict as Maybe<Verdict<M>>;
   }
 
@@ -78,7 +81,7 @@ export class LimitEngine {
   }
 
   private decideShrunk(checks: readonly Check[], waitMs: number | undefined): Maybe<Verdict> {
-    const shrinking = checks.filter(({ meter }) => meter.rule.shrink);
+    const shrinking = checks.filter(shrinks);
     const part = this.shrink.factor / (this.shared?.instances ?? 1);
     return decideInStages([() => this.shrunk.consume(shrinking, part), () => this.consume(checks, waitMs)]);
   }

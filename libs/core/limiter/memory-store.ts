@@ -27,12 +27,8 @@ export class MemoryStore {
   }
 
   consume(checks: readonly Check[], now = this.now()): Verdict {
-    const states = checks.map((check) => this.open(check, now));
-    const fits = checks.map((check, index) => this.fits(check, states[index]!, now));
-    const allowed = checks.every((check, index) => fits[index] || check.meter.rule.shadow);
-    const tallies = checks.map((check, index) =>
-      this.settle(check, states[index]!, now, fits[index]!, allowed),
-    );
+    const tallies = new Array<Tally>(checks.length);
+    this.consumeFrom(0, checks, now, true, tallies);
     return verdictAt(checks, tallies, 0);
   }
 
@@ -60,6 +56,24 @@ export class MemoryStore {
 
   private now(): number {
     return Math.floor(this.clock());
+  }
+
+  /** Tries one check, learns from the rest whether the request passes, and only then settles it. */
+  private consumeFrom(
+    index: number,
+    checks: readonly Check[],
+    now: number,
+    allowed: boolean,
+    tallies: Tally[],
+  ): boolean {
+    const check = checks[index];
+    if (check === undefined) return allowed;
+    const state = this.open(check, now);
+    const fits = this.fits(check, state, now);
+    allowed &&= fits || check.meter.rule.shadow;
+    if (index + 1 < checks.length) allowed = this.consumeFrom(index + 1, checks, now, allowed, tallies);
+    tallies[index] = this.settle(check, state, now, fits, allowed);
+    return allowed;
   }
 
   private open({ meter, key }: Check, now: number): State {

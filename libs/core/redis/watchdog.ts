@@ -36,7 +36,8 @@ export class Watchdog {
     const now = performance.now();
     const elapsedMs = Math.min(now - this.tickedAt, MOST_PER_TICK_MS);
     this.tickedAt = now;
-    if (this.watched.length > 0) return this.pass(elapsedMs);
+    this.pass(elapsedMs);
+    if (this.watched.length > 0) return;
     clearInterval(this.timer);
     this.timer = undefined;
   }

@@ -33,8 +33,13 @@ async function hits(adapter, { answerBytes, paths, connections }) {
     const [miss, hit] = [await ask(app, '/r'), await ask(app, '/r')];
     check(hit.text === miss.text && hit.text.length === answerBytes, `${name} gave another body`);
   }
-  const sides = mapValues(apps, (app) => ({ app, connections, request }));
-  const { ours, ...peers } = pick(await compareRequests(sides), 'cpuUs');
+  const uncached = startApp({ adapter, routes: [{ path: 'r', work: { answerBytes } }] });
+  const sides = mapValues({ ...apps, 'no cache, and a handler that does nothing': uncached }, (app) => ({
+    app,
+    connections,
+    request,
+  }));
+  const { ours, ...peers } = pick(await compareRequests(sides, { warmUpMs: 2000, rounds: 7 }), 'cpuUs');
   for (const [name, app] of Object.entries(apps)) {
     const loads = await app.call('runs');
     check(loads <= paths + 1, `${name} ran the handler ${loads} times for ${paths} paths`);

@@ -178,7 +178,10 @@ async function atTheBound() {
 
 export const rows = {
   ...Object.fromEntries(
-    ADAPTERS.map((adapter) => [`Accepting 100 B, ${adapter}`, () => accept(adapter, 100)]),
+    ADAPTERS.map((adapter) => [
+      `Accepting 100 B, ${adapter}`,
+      () => accept(adapter, 100, { warmUpMs: 4000, turnMs: 400 }),
+    ]),
   ),
   'Accepting 1 MB, fastify': () =>
     accept('fastify', 1e6, { connections: 2, warmUpMs: 300, turnMs: 200, rounds: 3 }),

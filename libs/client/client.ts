@@ -123,7 +123,9 @@ class Client implements SpillwayClient {
     for (let repeats = 0; ; repeats++) {
       let response: Response;
       try {
-        response = await budget.spend(() => this.send(repeatable ? request.clone() : request, init));
+        response = await budget.spend(() =>
+          this.send(repeatable && request.body !== null ? request.clone() : request, init),
+        );
       } catch (error) {
         init.signal?.throwIfAborted();
         if (await this.waitToRepeat(call, undefined, repeats)) continue;

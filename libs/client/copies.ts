@@ -2,8 +2,8 @@ import { locate, rungOf, toAnswer, type Answer } from './answer.js';
 
 interface Copy {
   url: string;
-  headers: Headers;
-  body: Blob;
+  headers: [string, string][];
+  chunks: Uint8Array<ArrayBuffer>[];
   bytes: number;
   /** When the origin made it, on this client's clock. */
   madeAt: number;
@@ -39,7 +39,7 @@ export class Copies {
     if (!copy) return undefined;
     const ageMs = Date.now() - copy.madeAt;
     if (ageMs > this.maxAgeMs) return undefined;
-    const response = new Response(copy.body, { headers: copy.headers });
+    const response = new Response(new Blob(copy.chunks), { headers: copy.headers });
     response.headers.set('age', String(Math.max(0, Math.floor(ageMs / 1000))));
     return toAnswer(locate(response, copy), 'local');
   }
@@ -48,30 +48,38 @@ export class Copies {
   record(key: string, url: string, response: Response): Response {
     if (GONE.has(response.status)) this.delete(key);
     if (response.status !== 200 || !response.body || rungOf(response) === 'lite') return response;
-    const headers = new Headers(response.headers);
+    const { headers } = response;
     if (NOT_REUSABLE.test(headers.get('cache-control') ?? '') || headers.get('vary')?.includes('*')) {
       this.delete(key);
       return response;
     }
-    for (const name of NOT_KEPT) headers.delete(name);
+    const kept = [...headers].filter(([name]) => !NOT_KEPT.includes(name));
 
     const madeAt = Date.now() - (Number(headers.get('age')) || 0) * 1000;
     const chunks: Uint8Array<ArrayBuffer>[] = [];
-    let bytes = key.length + [...headers].join().length;
+    let bytes = key.length + kept.join().length;
     const fits = () => bytes <= this.maxBytes * LARGEST_SHARE;
-    const recorder = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, stream) {
-        bytes += chunk.byteLength;
-        if (fits()) chunks.push(chunk.slice());
-        else chunks.length = 0;
-        stream.enqueue(chunk);
+    const reader = (response.body as ReadableStream<Uint8Array>).getReader();
+    // Node's TransformStream would double the cost of a call.
+    const recorder = new ReadableStream<Uint8Array>(
+      {
+        pull: async (stream) => {
+          const { done, value } = await reader.read();
+          if (done) {
+            this.delete(key);
+            if (fits()) this.add(key, { url, headers: kept, chunks, bytes, madeAt });
+            return stream.close();
+          }
+          bytes += value.byteLength;
+          if (fits()) chunks.push(new Uint8Array(value));
+          else chunks.length = 0;
+          stream.enqueue(value);
+        },
+        cancel: (reason) => reader.cancel(reason),
       },
-      flush: () => {
-        this.delete(key);
-        if (fits()) this.add(key, { url, headers, body: new Blob(chunks), bytes, madeAt });
-      },
-    });
-    return locate(new Response(response.body.pipeThrough(recorder), response), response);
+      { highWaterMark: 0 },
+    );
+    return locate(new Response(recorder, response), response);
   }
 
   /** Drops every caller's copy of `url`. */

@@ -1,4 +1,5 @@
 import { deserialize, serialize } from 'node:v8';
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { parseConfig } from '../config/config-error.js';
 import { cachePolicyFields, type CachePolicy, type CachePolicyOptions } from './cache-policy.js';
@@ -21,6 +22,8 @@ const MAX_JOINS = 3;
 
 /** The cache behind `@CacheFallback`, for services. */
 export class SpillwayCache {
+  private readonly policies = new LRUCache<string, CachePolicy>({ max: 1000 });
+
   constructor(private readonly cache: TieredCache) {}
 
   /**
@@ -34,14 +37,14 @@ export class SpillwayCache {
     options: CacheGetOptions = {},
   ): Promise<Value> {
     if (typeof key !== 'string') throw new TypeError(`A cache key must be a string, not ${typeof key}`);
-    const { tags, ...policy } = parseConfig(getSchema, options, 'SpillwayCache.get');
+    const policy = this.policyOf(options);
     const slot = `value:${key}`;
     // Without a ttl this read only serves a fallback, but it also learns of invalidations before the load begins.
     const hit = await this.cache.read(slot, policy);
     const young = hit?.young ? readCopy<Value>(hit) : undefined;
     if (young) return young.value;
 
-    const loading = this.load(slot, packTags(key, tags), policy, load);
+    const loading = this.load(slot, packTags(key, options.tags), policy, load);
     const fallback = async () => readCopy<Value>(await this.cache.read(slot, policy));
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<Value>((resolve) => {
@@ -67,6 +70,15 @@ export class SpillwayCache {
     const given = typeof target === 'string' ? { key: target } : target;
     const { key, tags } = parseConfig(targetSchema, given, 'SpillwayCache.invalidate');
     await this.cache.invalidate(packTags(key, tags));
+  }
+
+  /** Reading the options would take half of a hit's time. */
+  private policyOf(options: CacheGetOptions): CachePolicy {
+    const spelling = `${options.ttl}|${options.stale}|${options.timeout}|${Object.keys(options).join()}`;
+    let policy = this.policies.get(spelling);
+    if (policy === undefined)
+      this.policies.set(spelling, (policy = parseConfig(getSchema, options, 'SpillwayCache.get')));
+    return policy;
   }
 
   private async load(

@@ -185,7 +185,8 @@ export class TieredCache {
       return { kind: 'unshared' };
     }
     const entry = {
-      ...content,
+      headers: content.headers,
+      body: content.body,
       tags,
       version: randomUUID(),
       storedAt: now,

@@ -1,15 +1,14 @@
 import type { SpillwayEvents } from '../events/spillway-events.js';
-import { unaskedReading, type Check, type Maybe, type Meter, type Reading } from '../limiter/check.js';
+import type { Check, Maybe, Meter, Reading } from '../limiter/check.js';
 import type { LimitEngine } from '../limiter/engine.js';
 import type { Fleet } from '../redis/fleet.js';
 import type { RedisTarget } from '../redis/target.js';
-import { monotonicClock } from '../time/clock.js';
 import { orAfter } from '../time/or-after.js';
+import { Backlog } from './backlog.js';
 import { Drain } from './drain.js';
 import { Endings } from './endings.js';
 import type { DeferralHost } from './host.js';
 import { Intake, type Admittance, type Deferrable, type Submission } from './intake.js';
-import { enforced, laneOf } from './lanes.js';
 import type { QueueStats } from './ledger/ledger.js';
 import type { DeferralSettings } from './options.js';
 import { Runs, type Run } from './runs.js';
@@ -39,9 +38,6 @@ export interface DeferralParts {
 }
 
 const BACKLOG_TOPIC = 'backlog';
-/** Longer than the pause between two rounds of the drain, each of which renews it. */
-const BACKLOG_KNOWN_MS = 2500;
-const BACKLOG_DEADLINE_MS = 50;
 const RECORDING_GRACE_MS = 1000;
 
 /** Requests that run later: accepted into BullMQ, drained under their limits, and answered by a status URL. */
@@ -53,7 +49,7 @@ export class Deferral implements Deferrer {
   private readonly intake: Intake;
   private drain: Drain | undefined;
   private worker: ReplayWorker | undefined;
-  private backlogUntil = 0;
+  private readonly backlog: Backlog;
 
   static async open(parts: DeferralParts): Promise<Deferral> {
     const { target, fleet, settings, events } = parts;
@@ -67,14 +63,15 @@ export class Deferral implements Deferrer {
     private readonly store: QueueStore,
   ) {
     const { secrets, settings, fleet, events } = parts;
+    this.backlog = new Backlog(store);
     this.sealer = new Sealer(secrets, fleet.namespace);
     this.endings = new Endings(fleet, events);
     this.desk = new StatusDesk(store, this.sealer, this.endings);
     this.runs = new Runs(store, this.sealer, settings.maxBodyBytes);
     this.intake = new Intake(store, this.sealer, this.desk, this.runs, settings);
-    this.noteBacklog();
+    this.backlog.note();
     fleet.on(BACKLOG_TOPIC, () => {
-      this.noteBacklog();
+      this.backlog.note();
       this.drain?.nudge();
     });
   }
@@ -91,7 +88,7 @@ export class Deferral implements Deferrer {
         concurrency,
         onStarted: () => this.drain?.nudge(),
       });
-    this.drain = new Drain({ ...shared, room, onBacklog: () => this.noteBacklog() });
+    this.drain = new Drain({ ...shared, room, onBacklog: () => this.backlog.note() });
   }
 
   async defer(job: Deferrable): Promise<Admittance> {
@@ -100,7 +97,7 @@ export class Deferral implements Deferrer {
     const admittance = await this.intake.defer(job);
     if (admittance.kind !== 'accepted' || admittance.repeat) return admittance;
     this.parts.events.emit('job', { id: idOf(admittance.token), route: job.route, state: 'queued' });
-    this.noteBacklog();
+    this.backlog.note();
     if (admittance.status.state === 'queued' && admittance.status.position === 1) {
       this.drain?.nudge();
       this.parts.fleet.publish(BACKLOG_TOPIC);
@@ -113,21 +110,7 @@ export class Deferral implements Deferrer {
   }
 
   backlogFor<M extends Meter>(checks: readonly Check<M>[]): Maybe<Reading<M> | undefined> {
-    const { link, ledger } = this.store;
-    if (monotonicClock() >= this.backlogUntil || !link.up) return undefined;
-    const candidates = checks.filter(enforced);
-    const ask = link
-      .run((client) => ledger.blocked(client, candidates.map(laneOf)))
-      .then(
-        ({ index, waitMs = 0 }) => {
-          const retryAfterMs = Math.max(1, waitMs);
-          return index === undefined
-            ? undefined
-            : unaskedReading(candidates[index]!, 0, retryAfterMs, 'backlog', retryAfterMs);
-        },
-        () => undefined,
-      );
-    return orAfter(ask, BACKLOG_DEADLINE_MS);
+    return this.backlog.refusalFor(checks);
   }
 
   status(token: string, waitMs?: number): Promise<JobStatus | undefined> {
@@ -135,7 +118,7 @@ export class Deferral implements Deferrer {
   }
 
   cancel(token: string): Promise<JobStatus | undefined> {
-    return this.desk.cancel(token);
+    return this.desk.cancel(token).finally(() => this.backlog.forget());
   }
 
   /** Never rejects: `unavailable` says why the queue takes nothing now. */
@@ -157,6 +140,7 @@ export class Deferral implements Deferrer {
   /** Stops the whole fleet from starting queued requests. New ones are still accepted. */
   async pause(): Promise<void> {
     await this.change({ paused: true });
+    this.backlog.forget();
   }
 
   async resume(): Promise<void> {
@@ -182,9 +166,5 @@ export class Deferral implements Deferrer {
 
   private change(change: { paused?: boolean }): Promise<QueueStats> {
     return this.store.inBackground((client) => this.store.ledger.stats(client, change));
-  }
-
-  private noteBacklog(): void {
-    this.backlogUntil = monotonicClock() + BACKLOG_KNOWN_MS;
   }
 }

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Check, Reading } from '../limiter/check.js';
 import { digest } from '../limiter/stored-key.js';
@@ -7,6 +6,7 @@ import { monotonicClock } from '../time/clock.js';
 import { enforced, laneLimit, laneOf, retryMsOf } from './lanes.js';
 import type { Opened, Opening, RecordView } from './ledger/ledger.js';
 import type { DeferralSettings } from './options.js';
+import { takeRandomBytes } from './random-bytes.js';
 import type { Run, Runs } from './runs.js';
 import type { Sealer } from './sealer.js';
 import { idOf, type JobStatus, type StatusDesk } from './status.js';
@@ -84,6 +84,7 @@ export class Intake {
         removeOnComplete: true,
         removeOnFail: true,
       };
+      store.link.gatherWrites();
       await store.jobs.add(job.route, { sealed }, options);
       return store.durability.confirm(client);
     });
@@ -141,8 +142,9 @@ export class Intake {
     const id = idOf(token);
     const keepMs = idempotency ? Math.max(IDEMPOTENCY_MS, settings.keepResults) : settings.keepResults;
     const opening: Opening = {
-      ...details,
-      record: { ...details.record, id, route, keepMs, idempotent },
+      limits: details.limits,
+      maxWaitMs: details.maxWaitMs,
+      record: { id, route, keepMs, idempotent, ...details.record },
       bounds: { maxDepth, maxBytes, maxPerCaller },
       idempotencyKey: idempotency && digest(JSON.stringify([caller, idempotency.key])),
     };
@@ -183,5 +185,5 @@ export class Intake {
 }
 
 function newToken(): string {
-  return randomBytes(24).toString('base64url');
+  return takeRandomBytes(24).toString('base64url');
 }

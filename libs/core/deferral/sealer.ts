@@ -1,4 +1,5 @@
-import { createCipheriv, createDecipheriv, hkdfSync, randomFillSync } from 'node:crypto';
+import { createCipheriv, createDecipheriv, hkdfSync } from 'node:crypto';
+import { takeRandomBytes } from './random-bytes.js';
 
 // A sealed record is: version (1 byte), key id (4), nonce (12), tag (16), ciphertext.
 const VERSION = 1;
@@ -29,7 +30,7 @@ export class Sealer {
     const head = Buffer.allocUnsafe(TAG_AT);
     head[0] = VERSION;
     head.write(this.keyId, 1, 'hex');
-    randomFillSync(head, NONCE_AT);
+    takeRandomBytes(TAG_AT - NONCE_AT).copy(head, NONCE_AT);
     const cipher = createCipheriv('aes-256-gcm', this.keys.get(this.keyId)!, head.subarray(NONCE_AT));
     const text = cipher.setAAD(Buffer.from(place)).update(plain);
     cipher.final();

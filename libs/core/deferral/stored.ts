@@ -54,7 +54,7 @@ export function openMessage<Kind extends keyof Stored>(
   const plain = sealed && sealer.open(sealed, `${kind}:${id}`);
   if (plain === undefined) return undefined;
   const end = plain.indexOf(NEWLINE);
-  return { ...JSON.parse(plain.toString('utf8', 0, end)), body: plain.subarray(end + 1) } as Stored[Kind];
+  return { body: plain.subarray(end + 1), ...JSON.parse(plain.toString('utf8', 0, end)) } as Stored[Kind];
 }
 
 export const TICKET_VERSION = 1;

@@ -145,8 +145,9 @@ it('reads a saturated thread as a full CPU, and the machine without a subprocess
   await new Promise(setImmediate);
   const vitals = new Vitals(new SpillwayEvents());
   for (const end = performance.now() + 5; performance.now() < end;);
-  expect(vitals.cpu(0, 5)).toBe(1);
+  const { cpu, heap } = vitals.sample(0, 5);
+  expect(cpu).toBe(1);
   if (vitals.host) await until(() => vitals.host.memory.read(0) > 0 && vitals.host.cpu.read(0) >= 0);
-  expect(vitals.heap()).toBeGreaterThan(0);
+  expect(heap).toBeGreaterThan(0);
   for (const spy of spies) expect(spy).not.toHaveBeenCalled();
 });

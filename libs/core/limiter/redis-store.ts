@@ -118,9 +118,9 @@ export class RedisStore {
   /** Sends what is still unsent. */
   readonly flush = (): void => {
     this.flushScheduled = false;
-    this.link.together(() => {
-      for (let shard = 0; shard < this.filling.length; shard++) if (this.filling[shard]) this.close(shard);
-    });
+    const release = this.link.cluster ? this.link.holdWrites() : undefined;
+    for (let shard = 0; shard < this.filling.length; shard++) if (this.filling[shard]) this.close(shard);
+    release?.();
   };
 
   private amend(kind: number, check: Check, charge: Charge): Promise<boolean> {

@@ -35,6 +35,7 @@ export class RedisLink {
   private client: RedisClient | undefined;
   private probeTimer: NodeJS.Timeout | undefined;
   private probing = false;
+  private gathering = false;
   private markContacted!: () => void;
 
   constructor(private readonly options: LinkOptions) {
@@ -55,16 +56,24 @@ export class RedisLink {
     return this.attempt(send, deadlineMs);
   }
 
-  /** On a Cluster, the commands that `send` gives go out in one write to each node. */
-  together(send: () => void): void {
-    const { client } = this;
-    if (!this.up || !client || !('nodes' in client)) return send();
-    const sockets = client
-      .nodes('master')
-      .flatMap(({ status, stream }) => (status === 'ready' ? [stream] : []));
+  /** Holds commands back until the returned function is called. They then go out in one write to each node. */
+  holdWrites(): () => void {
+    const client = this.up ? this.client : undefined;
+    const nodes = client === undefined ? [] : 'nodes' in client ? client.nodes('master') : [client];
+    const sockets = nodes.flatMap(({ status, stream }) => (status === 'ready' ? [stream] : []));
     for (const socket of sockets) socket.cork();
-    send();
-    for (const socket of sockets) socket.uncork();
+    return () => sockets.forEach((socket) => socket.uncork());
+  }
+
+  /** Holds commands back until the end of this event-loop turn. */
+  gatherWrites(): void {
+    if (this.gathering) return;
+    this.gathering = true;
+    const release = this.holdWrites();
+    setImmediate(() => {
+      this.gathering = false;
+      release();
+    });
   }
 
   async close(): Promise<void> {

@@ -10,15 +10,15 @@ export interface Answer {
 export const NO_BODY = Buffer.alloc(0);
 
 export function jsonAnswer(status: number, json: string, headers: Record<string, string> = {}): Answer {
-  const type = { 'content-type': 'application/json; charset=utf-8', 'cache-control': 'no-store' };
-  return { status, headers: { ...type, ...headers }, body: Buffer.from(json) };
+  const all = { 'content-type': 'application/json; charset=utf-8', 'cache-control': 'no-store', ...headers };
+  return { status, headers: all, body: Buffer.from(json) };
 }
 
 /** Writes on Node's own response, with no framework in between. */
 export function writeAnswer(res: ServerResponse, { status, headers, body }: Answer): void {
   if (res.headersSent) return;
   const bodiless = status === 204 || status === 304;
-  res.writeHead(status, bodiless ? headers : { ...headers, 'content-length': body.length });
+  res.writeHead(status, bodiless ? headers : Object.assign({}, headers, { 'content-length': body.length }));
   res.end(body);
 }
 

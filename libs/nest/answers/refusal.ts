@@ -43,15 +43,15 @@ export function describeStop(stop: Stop): Problem {
   const described = PROBLEMS[stop.cause];
   if (stop.reading === undefined) return described;
   return {
-    ...described,
     retryAfterMs: stop.reading.retryAfterMs,
     members: { 'violated-policies': stop.policies },
+    ...described,
   };
 }
 
 /** `note` says why a rung that the route has could not answer. */
 export function refusal(stop: Stop, headers: Record<string, string> = {}, note?: string): Answer {
-  const described = describeStop(stop);
-  const detail = note ? `${described.detail} ${note}` : described.detail;
-  return problem({ ...described, detail, headers: { ...headers, [REFUSED]: stop.cause } });
+  const described = { headers: { [REFUSED]: stop.cause, ...headers }, ...describeStop(stop) };
+  if (note) described.detail += ` ${note}`;
+  return problem(described);
 }

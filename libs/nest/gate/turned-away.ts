@@ -20,7 +20,7 @@ export interface ReadyRefusal {
 }
 
 export function makeReady(answer: Answer, cause: ReadyRefusal['cause'], limit?: LimitEvent): ReadyRefusal {
-  const headers = Object.entries({ ...answer.headers, 'content-length': String(answer.body.length) }).flat();
+  const headers = ['content-length', String(answer.body.length)].concat(...Object.entries(answer.headers));
   return { status: answer.status, headers, body: answer.body.toString(), cause, limit };
 }
 

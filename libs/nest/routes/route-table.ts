@@ -30,7 +30,7 @@ interface Resolved {
   plans: Map<Route, Plan>;
 }
 
-const summarize = (limit: Limit): LimitSummary => ({ ...limit, budget: budgetOf(limit) });
+const summarize = (limit: Limit): LimitSummary => ({ budget: budgetOf(limit), ...limit });
 
 /** `post /Orders/{id}/` and `POST /orders/:id` are one route. */
 function spelling(text: string): string {

@@ -63,7 +63,7 @@ export function cachedAnswer(
   degraded: string | undefined,
   ifNoneMatch: string | undefined,
 ): Answer {
-  const headers: Record<string, string> = { ...entry.headers, age: String(Math.floor(ageMs / 1000)) };
+  const headers: Record<string, string> = { age: String(Math.floor(ageMs / 1000)), ...entry.headers };
   if (degraded) headers['spillway-degraded'] = degraded;
   return matchesEtag(ifNoneMatch, headers.etag)
     ? notModified(headers)

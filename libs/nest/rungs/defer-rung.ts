@@ -37,11 +37,11 @@ export class DeferRung {
 
     gate.exempt(passage.exchange);
     const admitting = deferrer.defer({
-      ...this.submission(passage, rung, body),
       request: storedRequest(passage, body),
       owed: passage.owed,
       refusal: stop.reading,
       maxWaitMs: Math.floor(Math.min(rung.maxWait, credentialLifeMs(passage.req.headers.authorization))),
+      ...this.submission(passage, rung, body),
     });
     this.runtime.startDraining();
     const admittance = await admitting;

@@ -52,7 +52,7 @@ function responseJson({ body, ...head }: StoredResponse): string {
   const json = text !== undefined && /[/+]json\b/i.test(head.headers['content-type'] ?? '') && isJson(text);
   const encoding = json ? 'json' : text === undefined ? 'base64' : 'text';
   const bodyJson = json ? text : JSON.stringify(text ?? body.toString('base64'));
-  return `${JSON.stringify({ ...head, encoding }).slice(0, -1)},"body":${bodyJson}}`;
+  return `${JSON.stringify({ encoding, ...head }).slice(0, -1)},"body":${bodyJson}}`;
 }
 
 export function statusAnswer(code: number, status: JobStatus, headers: Record<string, string> = {}): Answer {
@@ -61,7 +61,6 @@ export function statusAnswer(code: number, status: JobStatus, headers: Record<st
       ? `{"state":"done","response":${responseJson(status.response)}}`
       : JSON.stringify(status);
   const pauseMs = status.state === 'queued' ? Math.min(status.estimatedWaitMs, LONGEST_POLL_PAUSE_MS) : 0;
-  const retryAfter =
-    code === 202 || !isFinal(status) ? { 'retry-after': String(secondsOf(pauseMs)) } : undefined;
-  return jsonAnswer(code, json, { ...retryAfter, ...headers });
+  const polled = code === 202 || !isFinal(status);
+  return jsonAnswer(code, json, polled ? { 'retry-after': String(secondsOf(pauseMs)), ...headers } : headers);
 }

@@ -22,6 +22,28 @@ interface GraphqlContext {
   user?: unknown;
 }
 
+/** What callbacks get as `req` where there is only the request that opened the connection. */
+class HandshakeView implements CallerRequest {
+  readonly headers: Handshake['headers'];
+  readonly socket: Handshake['socket'];
+
+  constructor(
+    handshake: Handshake,
+    readonly ip: string | undefined,
+    private readonly readUser: () => unknown,
+    readonly client: SocketClient | undefined,
+    readonly body: unknown,
+  ) {
+    this.headers = handshake.headers;
+    this.socket = handshake.socket;
+  }
+
+  /** Read late, since the app's guards set it between our two steps. */
+  get user(): unknown {
+    return this.readUser();
+  }
+}
+
 /** Finds the request behind a GraphQL field or a WebSocket message. */
 export class MessageCallers {
   private readonly upgrades = new WeakMap<object, IncomingMessage>();
@@ -47,7 +69,7 @@ export class MessageCallers {
     const req = graphql.reply?.request ?? graphql.req ?? graphql.request ?? {};
     const handshake = graphql.req?.extra?.request;
     if (req.ip !== undefined || handshake === undefined) return req;
-    return this.view(handshake, () => req.user ?? graphql.user ?? handshake.user, {});
+    return this.view(handshake, () => req.user ?? graphql.user ?? handshake.user);
   }
 
   private ofSocket(client: SocketClient, body: unknown): CallerRequest {
@@ -56,21 +78,17 @@ export class MessageCallers {
       (socket && this.upgrades.get(socket)) ?? { headers: {}, socket: socket! };
     const user = () =>
       client.user ?? client.data?.user ?? client.handshake?.user ?? (handshake as Handshake).user;
-    return this.view(handshake, user, { client, body });
+    return this.view(handshake, user, client, body);
   }
 
-  /** `user` is read late, since the app's guards set it between our two steps. */
-  private view(handshake: Handshake, user: () => unknown, more: object): CallerRequest {
+  private view(
+    handshake: Handshake,
+    user: () => unknown,
+    client?: SocketClient,
+    body?: unknown,
+  ): CallerRequest {
     if (!this.addresses.has(handshake)) this.addresses.set(handshake, this.addressOf(handshake));
-    return {
-      ...more,
-      ip: this.addresses.get(handshake),
-      headers: handshake.headers,
-      socket: handshake.socket,
-      get user() {
-        return user();
-      },
-    };
+    return new HandshakeView(handshake, this.addresses.get(handshake), user, client, body);
   }
 
   /** An upgrade never reaches the framework, so this borrows its own `ip` getter, and with it the app's trust setting. */

@@ -52,8 +52,8 @@ export class Message {
 
   private charge(due: Due): Maybe<boolean> {
     if (due === DENIED) return this.refuse(DENIAL);
-    this.slots.push(...due.filter(countsSlots));
-    const checks = due.filter((check) => !countsSlots(check));
+    const checks: RouteCheck[] = [];
+    for (const check of due) (countsSlots(check) ? this.slots : checks).push(check);
     if (checks.length === 0) return true;
     const verdict = this.runtime.engine.decide(checks);
     return verdict instanceof Promise

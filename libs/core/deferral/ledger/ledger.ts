@@ -1,15 +1,13 @@
 import type { JobState } from '../../events/event-map.js';
-import { lua as redisLua } from '../../redis/lua.generated.js';
-import { Script } from '../../redis/script.js';
 import type { RedisClient } from '../../redis/target.js';
+import { GatheredScript } from './gathered-script.js';
 import { lua } from './lua.generated.js';
 
-const script = (body: string) => new Script([redisLua.clock, lua.records, body].join('\n'));
-const OPEN = script(lua.open);
-const STEP = script(lua.step);
-const ROUND = script(lua.round);
-const BLOCKED = script(lua.blocked);
-const STATS = script(lua.stats);
+const OPEN = new GatheredScript(lua.open);
+const STEP = new GatheredScript(lua.step);
+const ROUND = new GatheredScript(lua.round);
+const BLOCKED = new GatheredScript(lua.blocked);
+const STATS = new GatheredScript(lua.stats);
 
 export type RecordState = JobState | 'unarmed' | 'released';
 
@@ -154,15 +152,14 @@ export class Ledger {
 
   private async call<Reply>(
     client: RedisClient,
-    lua: Script,
+    script: GatheredScript,
     input: object,
     sealed?: Buffer,
   ): Promise<Reply> {
-    const args = sealed ? [JSON.stringify(input), sealed] : [JSON.stringify(input)];
-    const [json, result, identity] = (await lua.run(client, [this.key], args)) as (Buffer | null)[];
+    const [json, result, identity] = await script.call(client, this.key, input, sealed);
     const reply = JSON.parse(String(json)) as Reply;
     return result || identity
-      ? { ...reply, result: result ?? undefined, identity: identity ?? undefined }
+      ? { result: result ?? undefined, identity: identity ?? undefined, ...reply }
       : reply;
   }
 }

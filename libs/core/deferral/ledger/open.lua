@@ -47,7 +47,7 @@ end
 
 call('HINCRBY', META, 'bytes', record.bytes)
 if keyName then
-  call('HSET', prefix .. 'r:' .. record.id, 'identity', ARGV[2])
+  call('HSET', prefix .. 'r:' .. record.id, 'identity', sealed)
   call('SET', keyName, record.id, 'PX', record.keepMs + (input.maxWaitMs or 0))
 end
 return answer({ outcome = 'opened', estimatedWaitMs = record.eta and record.eta - now })

@@ -10,7 +10,6 @@ local prefix = string.sub(META, 1, -#'meta' - 1)
 local ARRIVALS, CALLERS, OWED, DUE = prefix .. 'arrivals', prefix .. 'callers', prefix .. 'owed', prefix .. 'due'
 local RELEASED, WATCHED, KEPT, LITTER = prefix .. 'released', prefix .. 'watched', prefix .. 'kept', prefix .. 'litter'
 local PERMITS = prefix .. 'permits'
-local input = cjson.decode(ARGV[1])
 
 local LEASE_MS, MAX_RUNS, RECORD_BYTES, LOOK_AGAIN_MS = 10000, 3, 600, 1000
 local WAITING = { unarmed = true, queued = true, released = true }

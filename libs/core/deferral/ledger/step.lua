@@ -42,8 +42,8 @@ elseif step == 'finish' and state ~= 'done' then
   if state == 'running' or WAITING[state] then conclude(record, 'done') end
   record.state, record.reason = 'done', nil
   save(record)
-  call('HSET', prefix .. 'r:' .. record.id, 'result', ARGV[2])
-  keep(record, 'result', #ARGV[2])
+  call('HSET', prefix .. 'r:' .. record.id, 'result', sealed)
+  keep(record, 'result', #sealed)
   return answer({ outcome = 'known' })
 end
 return describe(record, 'known')

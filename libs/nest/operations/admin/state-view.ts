@@ -59,9 +59,9 @@ export async function stateView(desk: Desk): Promise<StateView> {
   const overall = [...traffic.values()].reduce((sum, one) => addTraffic(sum, one), noTraffic());
   const live = (limits: readonly LimitSummary[], hits: Traffic['hits']): LiveLimitView[] =>
     limits.map((limit) => ({
-      ...limitView(limit),
       hitsPerSecond: hits[limit.dimension] ?? 0,
       headroom: limit.dimension === 'total' ? headroom.get(limit.budget) : undefined,
+      ...limitView(limit),
     }));
   const listed = new Map(runtime.routes.list().map((route) => [route.id, route]));
   const routes = Array.from(new Set([...listed.keys(), ...traffic.keys()]), (id): RouteView => {

@@ -18,9 +18,8 @@ class CollectedMetric {
   async get() {
     const values: Sample[] = [];
     for (const [app, family] of this.apps) {
-      const appLabel = app > 1 && { spillway_app: app };
-      for (const sample of await family.read()) {
-        values.push({ ...sample, labels: { ...sample.labels, ...appLabel } });
+      for (const { labels = {}, value, metricName } of await family.read()) {
+        values.push({ labels: app > 1 ? { ...labels, spillway_app: app } : labels, value, metricName });
       }
     }
     const { name, type, aggregator } = this;

@@ -102,7 +102,7 @@ export class Admission {
     const nowMs = this.env.clock();
     this.jams.completed(nowMs);
     this.slowStart.refund();
-    this.slots.complete(ticket, nowMs);
+    this.slots.complete(ticket, nowMs, this.room.length);
     // Not where the next request would end within this turn too: such a chain would not let the turn end.
     const { limited, baselineMs } = ticket.entrant.load;
     if (

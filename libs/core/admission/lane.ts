@@ -22,6 +22,8 @@ export class Lane {
   growing = false;
   /** More arrives than can ever be served. */
   overloaded = false;
+  /** Others are being shed, and its oldest are late already. */
+  behind = false;
   private backlogSinceMs = 0;
   private lowWater = 0;
   /** The most requests that waited here or ran at once during this backlog. */
@@ -40,7 +42,7 @@ export class Lane {
   ) {}
 
   get next(): Ticket | undefined {
-    return this.growing || this.overloaded ? this.tickets.newest : this.tickets.oldest;
+    return this.growing || this.overloaded || this.behind ? this.tickets.newest : this.tickets.oldest;
   }
 
   add(ticket: Ticket, inFlight: number): void {

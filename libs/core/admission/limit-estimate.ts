@@ -1,3 +1,4 @@
+import type { Sighting } from './onset.js';
 import type { Pressure } from './pressure.js';
 import type { RouteLoad } from './route-load.js';
 
@@ -19,6 +20,14 @@ export class LimitEstimate {
   backlogSeen = false;
   /** The first cut cost throughput and saved no time: the routes are slow by themselves. */
   disproved = false;
+  /** A pool answers as fast as ever while its backlog lasts. Requests that wait for nothing end ever more rarely. */
+  thinsOut = false;
+  readonly firstBaselineMs: number;
+  /** The latency of the last answer under the limit. */
+  latestMs: number;
+  /** The mean latency of the last window. */
+  meanMs = Infinity;
+  private draining: { sinceMs: number; answers: number; firstPerMs?: number };
   private cut: { atMs: number; perMs: number; latencyMs: number };
   private reopened = { atMs: 0, from: Infinity };
   private probeAtMs = 0;
@@ -30,18 +39,16 @@ export class LimitEstimate {
   private readonly byRoute = new Map<RouteLoad, { samples: number; totalMs: number }>();
 
   constructor(
-    { perMs, latencyMs, targetMs }: RouteLoad,
+    { perMs, latencyMs, baselineMs }: Sighting,
     private readonly pressure: Readonly<Pressure>,
     nowMs: number,
   ) {
     this.cut = { atMs: nowMs, perMs, latencyMs };
     this.fullPerMs = perMs;
-    this.limit = Math.max(FLOOR, perMs * Math.min(targetMs, latencyMs / 2));
-  }
-
-  /** A pool answers as fast as ever while its backlog lasts. Requests that wait for nothing end ever more rarely. */
-  thinsOut({ perMs }: RouteLoad): boolean {
-    return perMs < this.cut.perMs / 2;
+    this.limit = Math.max(FLOOR, perMs * Math.min(2 * baselineMs + 10, latencyMs / 2));
+    this.firstBaselineMs = baselineMs;
+    this.latestMs = latencyMs;
+    this.draining = { sinceMs: nowMs, answers: 0 };
   }
 
   limitAt(nowMs: number): number {
@@ -50,6 +57,8 @@ export class LimitEstimate {
 
   /** `reachedAtMs` is when the limit last kept a request waiting. */
   sample(route: RouteLoad, startedMs: number, nowMs: number, reachedAtMs: number): void {
+    this.latestMs = nowMs - startedMs;
+    if (this.phase === 'opening') this.followDrain(nowMs);
     if (this.phase !== 'steady') {
       if (route.risen && route.latencyMs > 3 * this.cut.latencyMs) this.backlogSeen = true;
       // Requests from before the cut say nothing about it.
@@ -65,6 +74,7 @@ export class LimitEstimate {
 
     let latencyMs = 0;
     for (const { totalMs } of this.byRoute.values()) latencyMs += totalMs / this.samples;
+    this.meanMs = latencyMs;
     const perMs = this.samples / spanMs;
     if (this.phase !== 'steady') this.conclude(latencyMs, perMs, nowMs);
     else if (reachedAtMs >= this.windowStartMs) this.adjust(latencyMs, perMs, nowMs);
@@ -72,6 +82,14 @@ export class LimitEstimate {
     this.samples = 0;
     this.byRoute.clear();
     this.windowStartMs = nowMs;
+  }
+
+  private followDrain(nowMs: number): void {
+    const { sinceMs, firstPerMs } = this.draining;
+    if (++this.draining.answers < WINDOW_SAMPLES || nowMs - sinceMs < WINDOW_MS) return;
+    const perMs = this.draining.answers / (nowMs - sinceMs);
+    this.thinsOut = perMs < (firstPerMs ?? perMs) / 2;
+    this.draining = { sinceMs: nowMs, answers: 0, firstPerMs: firstPerMs ?? perMs };
   }
 
   private mean(of: (route: RouteLoad) => number): number {
@@ -120,7 +138,8 @@ export class LimitEstimate {
     const stillQueued = (restless || costless) && !confirmed && this.limit > FLOOR;
     const jammed = this.pressure.longTurns && !trusted && this.limit > FLOOR;
     if (jammed || (this.phase === 'probing' && stillQueued)) return this.probe(latencyMs, perMs, nowMs);
-    const unsure = this.phase === 'opening' || latencyMs < 0.85 * baselineMs;
+    const unsure =
+      (this.phase === 'opening' && !(trusted && latencyMs < 2 * baselineMs)) || latencyMs < 0.85 * baselineMs;
     const cutHurt =
       (perMs < 0.7 * this.cut.perMs || latencyMs > 1.1 * this.cut.latencyMs) && !this.backlogSeen;
     const slowByItself = cutHurt && !this.pressure.loopBusy && latencyMs > 1.5 * baselineMs;

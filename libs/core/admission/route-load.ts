@@ -8,6 +8,8 @@ const FEW_IN_FLIGHT = 16;
 const LONG_POLL_MS = 2000;
 const RISES_TO_SATURATE = 3;
 const WINDOWS_TO_LEARN = 4;
+const ANSWERS_TO_GUESS = 3;
+const FRESH_MS = 500;
 
 /**
  * One route's latency. A route is saturated when its latency keeps rising while its throughput does not:
@@ -17,16 +19,22 @@ export class RouteLoad {
   readonly running = new Chain<Ticket>();
   /** Whether its requests count towards the concurrency limit. */
   limited = false;
-  /** Its latency when nothing queues. NaN until the first window closes. */
+  /** Its latency when nothing queues. NaN until it has answered. */
   baselineMs = NaN;
-  /** Mean latency and throughput in the last window. */
+  /** Mean latency, throughput and least latency in the last window. */
   latencyMs = 0;
   perMs = 0;
+  leastMs = 0;
   /** In the last window its requests stood in a queue somewhere behind the gate. */
   risen = false;
+  /** How many of its latest answers were slow, and came in about the order of their requests, as from a queue. */
+  lateInTurn = 0;
   rungsInFlight = 0;
   rungLimit = 16;
   private window: LatencyWindow | undefined;
+  private runningAtFirstLate = 0;
+  private firstAnswers = 0;
+  private measured = false;
   private probed = false;
   private calmWindows = 0;
   private rises = 0;
@@ -40,7 +48,7 @@ export class RouteLoad {
 
   /** After this long, a request that others have overtaken is taken for a stream or a long poll. */
   get holdMs(): number {
-    return Math.max(1000, 4 * this.targetMs || 0);
+    return Math.max(this.limited ? 400 : 1000, 4 * this.targetMs || 0, 2 * this.latencyMs);
   }
 
   get saturated(): boolean {
@@ -57,6 +65,11 @@ export class RouteLoad {
     return this.learned || this.probed;
   }
 
+  /** Its requests stand in a queue, and it has answered lately enough to tell. */
+  queuesAt(nowMs: number): boolean {
+    return this.risen && nowMs - this.window!.startMs < FRESH_MS;
+  }
+
   /** Takes a latency that was measured under a cut limit. */
   rebase(baselineMs: number): void {
     this.baselineMs = baselineMs;
@@ -67,17 +80,40 @@ export class RouteLoad {
     return this.calmWindows >= WINDOWS_TO_LEARN;
   }
 
+  /** Call it for each completion, before `sample`. */
+  noteOrder(latencyMs: number, nowMs: number): void {
+    if (this.firstAnswers < ANSWERS_TO_GUESS) {
+      this.baselineMs = ((this.baselineMs || 0) * this.firstAnswers + latencyMs) / ++this.firstAnswers;
+    }
+    const late = latencyMs > 1.5 * this.baselineMs + 8 && this.baselineMs < LONG_POLL_MS;
+    const inTurn = late && latencyMs > 0.6 * (nowMs - (this.running.oldest?.sinceMs ?? nowMs));
+    this.lateInTurn = inTurn ? this.lateInTurn + 1 : 0;
+    if (this.lateInTurn === 1) this.runningAtFirstLate = this.running.length;
+  }
+
+  /** Its last answers came late and in turn, while several requests arrived for each. */
+  get fallsBehind(): boolean {
+    return this.lateInTurn >= 3 && this.running.length - this.runningAtFirstLate >= 3 * this.lateInTurn - 1;
+  }
+
+  /** A route that has only ever answered from behind a queue takes the baseline of those that share it. */
+  borrow(baselineMs: number): void {
+    this.firstAnswers = ANSWERS_TO_GUESS;
+    if (!this.trusted) this.baselineMs = this.measured ? Math.min(this.baselineMs, baselineMs) : baselineMs;
+  }
+
   /** Records a completion, and says whether it closed a window. `contended`: requests are piling up at the gate. */
   sample(latencyMs: number, nowMs: number, contended: boolean): boolean {
     const inFlight = this.running.length;
     const window = (this.window ??= new LatencyWindow(nowMs, inFlight));
-    const slowAboveMs = this.learned ? 1.6 * this.baselineMs + 8 : this.targetMs;
+    const slowAboveMs = this.learned ? 1.6 * this.baselineMs + 8 : this.measured ? this.targetMs : NaN;
     window.add(latencyMs, slowAboveMs);
     if (!window.isFull(nowMs, inFlight)) return false;
 
     this.window = new LatencyWindow(nowMs, inFlight);
-    const beforeMs = Math.max(this.baselineMs, this.latencyMs);
+    const beforeMs = this.measured ? Math.max(this.baselineMs, this.latencyMs) : NaN;
     this.latencyMs = window.totalMs / window.samples;
+    this.leastMs = window.leastMs;
     this.perMs = window.samples / (nowMs - window.startMs);
     // Until the baseline is known, one quick answer shows that the slow ones may be slow by nature.
     const slow = (this.learned ? this.latencyMs : window.leastMs) > slowAboveMs;
@@ -85,7 +121,7 @@ export class RouteLoad {
     const flat = this.latencyMs < 1.3 * beforeMs;
     const pilingUp = contended && !this.learned && !flat && growth > 1 && window.leastMs > this.latencyMs / 2;
     this.risen = ((slow && window.queued) || pilingUp) && !(this.baselineMs >= LONG_POLL_MS);
-    if (Number.isNaN(this.baselineMs)) this.baselineMs = window.leastMs;
+    this.measured = true;
     if (this.limited || this.latencyMs <= slowAboveMs || this.latencyMs < this.markMs / 4) {
       this.rises = this.markMs = 0;
     } else if (!this.risen) {

@@ -1,4 +1,4 @@
-import { HEALTHY, OVERLOADS, overload, threePriorities } from './simulation/scenarios.js';
+import { fourRoutes, HEALTHY, OVERLOADS, overload, threePriorities } from './simulation/scenarios.js';
 import { inTime, p99, served, Service } from './simulation/service.js';
 
 const SEEDS = [1, 2, 3];
@@ -41,6 +41,16 @@ describe.each(OVERLOADS)('overload: $name', (scenario) => {
     expect(inTime(work) / 6 / capacity).toBeGreaterThan(goodput);
   });
 
+  it.each([0, 4])(
+    'finds its footing within two seconds when four routes are flooded at second %d',
+    (from) => {
+      const service = fourRoutes(scenario, 2, from);
+      const critical = service.between(from + 2, from + 5, { route: 'critical' });
+      expect(inTime(service.between(from + 2, from + 5)) / 3 / capacity).toBeGreaterThan(goodput);
+      expect(inTime(critical) / critical.length).toBeGreaterThanOrEqual(0.99);
+    },
+  );
+
   it('sheds low before normal before high', () => {
     const service = threePriorities(scenario, 1);
     const share = (priority) => served(service.between(5, 8, { priority }));
@@ -69,6 +79,16 @@ it.each([
   HEALTHY[name](service);
   service.run();
   expect(service.shed).toHaveLength(0);
+});
+
+it.each([5, 8, 12])('spares a slow route whose first answers come during a flood (seed %d)', (seed) => {
+  const service = overload(
+    OVERLOADS.find(({ slow }) => slow),
+    seed,
+    10,
+    { from: 0 },
+  );
+  expect(service.shed.filter(({ route }) => route === 'slow')).toHaveLength(0);
 });
 
 describe.each([64, 1000])('%d clients that each wait for their answer', (clients) => {

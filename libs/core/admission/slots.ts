@@ -1,4 +1,5 @@
 import { LimitEstimate } from './limit-estimate.js';
+import { Onset, type Sighting } from './onset.js';
 import type { Pressure } from './pressure.js';
 import type { RouteLoad } from './route-load.js';
 import type { Ticket } from './ticket.js';
@@ -7,6 +8,8 @@ export type LimitProof = 'none' | 'early' | 'full';
 
 const LIFT_AFTER_MS = 3000;
 const DOUBTS_TO_RELEASE = 4;
+/** A slow route's first answers are its quickest, so for a moment it too seems to be getting slower. */
+const LATE_TO_JOIN = 6;
 
 /**
  * The running requests. Routes whose latency has risen share one concurrency limit, since they may share a
@@ -18,6 +21,7 @@ export class Slots {
   private estimate: LimitEstimate | undefined;
   /** The limited routes, each with the doubts that its latest windows cast on that. */
   private readonly routes = new Map<RouteLoad, number>();
+  private readonly onset = new Onset();
   private taken = 0;
   private reachedAtMs = 0;
   private completedAtMs = 0;
@@ -63,7 +67,7 @@ export class Slots {
   }
 
   /** Frees the slot and learns from the latency. */
-  complete(ticket: Ticket, nowMs: number): void {
+  complete(ticket: Ticket, nowMs: number, waiting: number): void {
     const { contended, longTurns } = this.pressure;
     const { load } = ticket.entrant;
     this.free(ticket);
@@ -76,10 +80,16 @@ export class Slots {
       this.completedAtMs = nowMs;
       this.estimate?.sample(load, ticket.sinceMs, nowMs, this.reachedAtMs);
     }
+    load.noteOrder(nowMs - ticket.sinceMs, nowMs);
+    if (!load.limited) this.watchOnset(load, nowMs - ticket.sinceMs, nowMs, waiting);
     if (!load.sample(nowMs - ticket.sinceMs, nowMs, contended || blocked || jammed)) return;
     this.freeHeld(load, ticket.sinceMs);
-    if (load.limited) this.reconsider(load);
-    else if (load.saturated || (load.risen && (contended || blocked)) || (jammed && !load.settled)) {
+    if (load.limited) this.reconsider(load, nowMs);
+    else if (
+      load.saturated ||
+      (load.risen && (contended || (blocked && (load.trusted || load.lateInTurn >= LATE_TO_JOIN)))) ||
+      (jammed && !load.settled)
+    ) {
       this.restrict(load, nowMs);
     }
   }
@@ -94,13 +104,25 @@ export class Slots {
     }
   }
 
+  private watchOnset(load: RouteLoad, latencyMs: number, nowMs: number, waiting: number): void {
+    const { estimate, onset } = this;
+    const sighting = onset.sample(load, latencyMs, nowMs, this.inFlight + waiting);
+    if (sighting) {
+      for (const route of onset.routes) if (!route.limited) this.restrict(route, nowMs, sighting);
+    } else if (estimate && load.fallsBehind && Math.abs(latencyMs / estimate.latestMs - 1) < 0.3) {
+      // It waits as long as the limited routes do, so it stands in their queue.
+      this.restrict(load, nowMs);
+    }
+  }
+
   private freeHeld(load: RouteLoad, asOfMs: number): void {
     const { running, holdMs } = load;
     while (running.oldest && running.oldest.sinceMs < asOfMs - holdMs) this.free(running.oldest);
   }
 
-  private restrict(load: RouteLoad, nowMs: number): void {
-    this.estimate ??= new LimitEstimate(load, this.pressure, nowMs);
+  private restrict(load: RouteLoad, nowMs: number, sighting: Sighting = load): void {
+    this.estimate ??= new LimitEstimate(sighting, this.pressure, nowMs);
+    load.borrow(this.estimate.firstBaselineMs);
     this.reachedAtMs = this.completedAtMs = nowMs;
     this.routes.set(load, 0);
     load.limited = true;
@@ -108,15 +130,20 @@ export class Slots {
     this.regroup();
   }
 
-  private reconsider(load: RouteLoad): void {
-    const { phase, limit } = this.estimate!;
+  private reconsider(load: RouteLoad, nowMs: number): void {
+    const { phase, limit, meanMs } = this.estimate!;
+    // Even its quickest answers take far longer than the others': it is slow by nature.
+    if (phase === 'steady' && !load.trusted && load.leastMs > 3 * meanMs) {
+      load.rebase(load.latencyMs);
+      return this.release(load);
+    }
     // The requests from before the limit are ending in no order, or as fast as ever: they stood in no queue.
     const { loopBusy, longTurns } = this.pressure;
-    const unqueued =
-      ((!load.risen || this.estimate!.thinsOut(load)) && !loopBusy) || (load.settled && !longTurns);
+    const unqueued = ((!load.risen || this.estimate!.thinsOut) && !loopBusy) || (load.settled && !longTurns);
     const mistaken = phase === 'opening' && unqueued && load.running.length > 2 * limit;
     // A route that is well while others fill the limit does not share their trouble.
-    const well = phase === 'steady' && load.settled && [...this.routes.keys()].some((other) => other.risen);
+    const well =
+      phase === 'steady' && load.settled && [...this.routes.keys()].some((other) => other.queuesAt(nowMs));
     const doubts = mistaken || well ? this.routes.get(load)! + (mistaken ? 2 : 1) : 0;
     this.routes.set(load, doubts);
     if (doubts >= DOUBTS_TO_RELEASE) this.release(load);

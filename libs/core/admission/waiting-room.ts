@@ -6,6 +6,10 @@ import type { Ticket } from './ticket.js';
 /** How long a request waits in overload, which leaves its rung time to answer within 100 ms. */
 const SHEDDING_WAIT_MS = 30;
 
+const LATE_MS = 100;
+/** While others are shed, only a critical request is worth running after this long. */
+const BEHIND_WAIT_MS = 1000;
+
 /** The queue: for each priority, a lane for limited routes and a lane for the rest. */
 export class WaitingRoom {
   length = 0;
@@ -61,8 +65,8 @@ export class WaitingRoom {
       else loopOverloaded ||= lane.overloaded;
       const hopeless = loopOverloaded || (lane.limited && limitOverloaded);
       const { oldest } = lane.tickets;
-      const waitMs = hopeless ? Math.min(SHEDDING_WAIT_MS, this.maxWaitMs) : this.maxWaitMs;
-      if (oldest && nowMs - oldest.sinceMs >= waitMs) return oldest;
+      const waitMs = hopeless ? SHEDDING_WAIT_MS : lane.behind && lane.rank > 0 ? BEHIND_WAIT_MS : Infinity;
+      if (oldest && nowMs - oldest.sinceMs >= Math.min(waitMs, this.maxWaitMs)) return oldest;
     }
     return undefined;
   }
@@ -73,6 +77,9 @@ export class WaitingRoom {
     for (const lane of this.lanes) {
       lane.review(nowMs, warm && (!lane.limited || proof === 'full' || lane === last));
     }
+    const { shedding } = this;
+    for (const lane of this.lanes)
+      lane.behind = shedding && nowMs - (lane.tickets.oldest?.sinceMs ?? nowMs) > LATE_MS;
   }
 
   /** Moves requests whose route has come under the limit, or left it. */

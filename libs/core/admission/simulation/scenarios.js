@@ -46,6 +46,18 @@ export function threePriorities({ capacity, work, connects }, seed) {
   return service;
 }
 
+/** Ten times capacity from second `from`, over four routes that share the work. Two of them get little traffic. */
+export function fourRoutes({ capacity, work, connects }, seed, from) {
+  const service = new Service(seed);
+  const request = { work: work(service), connects };
+  for (const [priority, times] of Object.entries({ critical: 0.2, high: 0.4, normal: 4.7, low: 4.7 })) {
+    service.offer((capacity * times) / 20, 0, from, { ...request, priority, route: priority });
+    service.offer(capacity * times, from, from + 5, { ...request, priority, route: priority });
+  }
+  service.run();
+  return service;
+}
+
 const steady = (service, perSecond, work, more = {}) => service.offer(perSecond, 0, 12, { work, ...more });
 
 export const HEALTHY = {

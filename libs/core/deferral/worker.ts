@@ -65,6 +65,14 @@ export class ReplayWorker {
   }
 
   async close(): Promise<void> {
+    // During an outage BullMQ waits to reconnect its own connection, and takes its closing as the moment to.
+    void this.worker.getBackend().blockingClient?.then(
+      (blocking) => {
+        blocking.on('error', () => {});
+        blocking.on('connecting', () => blocking.disconnect());
+      },
+      () => {},
+    );
     // Jobs whose end BullMQ has not recorded come back as stalled, and the ledger then turns them away.
     const closed = this.worker.close(true).catch(() => {});
     this.client.disconnect();

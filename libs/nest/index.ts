@@ -21,6 +21,7 @@ export type {
 export { SpillwayGuard } from './guard/spillway.guard.js';
 export { enableGracefulShutdown, type GracefulShutdownOptions } from './health/graceful-shutdown.js';
 export { SpillwayHealthIndicator } from './health/indicator.js';
-export { LimitInspector, type BudgetState } from './limits/inspector.js';
+export type { BudgetState } from './limits/budget-state.js';
+export { LimitInspector } from './limits/inspector.js';
 export type { Limits, RouteRule, RouteRules, SpillwayOptions } from './options.js';
 export { SpillwayModule, type SpillwayAsyncOptions } from './spillway.module.js';

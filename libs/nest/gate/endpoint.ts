@@ -19,21 +19,3 @@ export interface Endpoint {
   public?: boolean;
   serve(call: EndpointCall): void | Promise<void>;
 }
-
-/** Our endpoints. The longest path that matches wins. */
-export class Endpoints {
-  private mounted: Endpoint[] = [];
-
-  mount(endpoint: Endpoint): void {
-    this.mounted = [...this.mounted, endpoint].toSorted((a, b) => b.path.length - a.path.length);
-  }
-
-  find(url: string): Endpoint | undefined {
-    for (const endpoint of this.mounted) {
-      if (url.charCodeAt(1) !== endpoint.path.charCodeAt(1) || !url.startsWith(endpoint.path)) continue;
-      const rest = url.slice(endpoint.path.length);
-      if ((endpoint.exact ? /^\/?(\?|$)/ : /^([/?]|$)/).test(rest)) return endpoint;
-    }
-    return undefined;
-  }
-}

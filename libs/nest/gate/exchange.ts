@@ -18,6 +18,8 @@ export function exchangeOf(req: object): Exchange | undefined {
   return ((req as Carrier).raw ?? (req as Carrier))[EXCHANGE];
 }
 
+export type Dispatch = (req: IncomingMessage, res: ServerResponse) => void;
+
 export interface Doorman {
   admit(exchange: Exchange): void;
   turnAway(exchange: Exchange): void;
@@ -53,7 +55,7 @@ export class Exchange implements Entrant {
     readonly req: IncomingMessage,
     readonly res: ServerResponse,
     /** Hands the request to the framework. */
-    public dispatch: (req: IncomingMessage, res: ServerResponse) => void,
+    public dispatch: Dispatch,
     /** The gate's guess, until the guard knows. */
     public route: Route | undefined,
     readonly load: RouteLoad,

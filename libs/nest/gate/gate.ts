@@ -1,11 +1,8 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Admission, RouteLoad } from '../../core/admission/admission.js';
-import { messageOf } from '../../core/config/config-error.js';
 import type { SpillwayEvents } from '../../core/events/spillway-events.js';
 import { monotonicClock, type Clock } from '../../core/time/clock.js';
-import { writeAnswer } from '../answers/answer.js';
 import { EXPOSED_HEADERS } from '../answers/limit-headers.js';
-import { problem } from '../answers/problem.js';
 import { OVERLOAD, refusal } from '../answers/refusal.js';
 import type { Callers } from '../callers/callers.js';
 import type { Settings } from '../options.js';
@@ -13,11 +10,10 @@ import type { FrameworkRequest, Platform, Responder } from '../platform/platform
 import { PathMatcher } from '../routes/path-matcher.js';
 import type { Route } from '../routes/route.js';
 import { BodyTap } from './body-tap.js';
-import { Endpoints, type Endpoint } from './endpoint.js';
-import { Exchange, exchangeOf, type Doorman } from './exchange.js';
+import type { Endpoint } from './endpoint.js';
+import { Endpoints } from './endpoints.js';
+import { Exchange, exchangeOf, type Dispatch, type Doorman } from './exchange.js';
 import { makeReady, TurnedAway, type ReadyRefusal } from './turned-away.js';
-
-export type Dispatch = (req: IncomingMessage, res: ServerResponse) => void;
 
 const OVERLOADED = refusal(OVERLOAD);
 const OVERLOADED_READY = makeReady(OVERLOADED, 'overload');
@@ -33,7 +29,7 @@ export class Gate implements Doorman {
   inFlight = 0;
   /** The framework's own listener. */
   private framework: Dispatch = () => {};
-  private readonly endpoints = new Endpoints();
+  private readonly endpoints: Endpoints;
   private readonly unmatchedLoad: RouteLoad;
   private matcher = new PathMatcher([]);
   private defers = false;
@@ -41,12 +37,16 @@ export class Gate implements Doorman {
   constructor(
     private readonly settings: Settings,
     private readonly admission: Admission,
-    private readonly callers: Callers,
+    callers: Callers,
     private readonly events: SpillwayEvents,
     clock: Clock,
   ) {
     this.turnedAway = new TurnedAway(clock);
     this.unmatchedLoad = admission.track();
+    this.endpoints = new Endpoints(callers, events, {
+      open: (req, res, dispatch) => this.open(req, res, dispatch, undefined),
+      queue: (exchange) => this.queue(exchange),
+    });
   }
 
   mount(endpoint: Endpoint): void {
@@ -132,7 +132,7 @@ export class Gate implements Doorman {
     const route = this.matcher.find(req.method!, req.url!);
     const endpoint = this.endpoints.find(req.url!);
     const appsOwn = endpoint && route?.handler.paths.some((path) => path.startsWith(endpoint.path));
-    if (endpoint && !appsOwn) return this.serve(endpoint, req, res, dispatch);
+    if (endpoint && !appsOwn) return this.endpoints.serve(endpoint, req, res, dispatch);
 
     const known = route && this.turnedAway.find(route, req);
     if (known && req.headers.origin === undefined) return this.repeatRefusal(route, res, known);
@@ -199,43 +199,6 @@ export class Gate implements Doorman {
     const afterCors = exchangeOf(req)?.afterCors;
     if (afterCors) afterCors(req, responder, next);
     else next();
-  }
-
-  private serve(endpoint: Endpoint, req: IncomingMessage, res: ServerResponse, dispatch: Dispatch): void {
-    const [path = '', search] = req.url!.split(/\?(.*)/s);
-    const throughCors = (exchange: Exchange, then: (req: FrameworkRequest) => void) => {
-      exchange.afterCors = (frameworkRequest, responder) => {
-        for (const [name, value] of Object.entries(responder.headers())) res.setHeader(name, value!);
-        then(frameworkRequest);
-      };
-      dispatch(req, res);
-    };
-    const withAddress = (then: (address: string) => void) =>
-      throughCors(this.open(req, res, dispatch, undefined), (seen) => then(this.callers.addressOf(seen)));
-    const run = async () => {
-      try {
-        await endpoint.serve({
-          req,
-          res,
-          subpath: path.slice(endpoint.path.length),
-          query: new URLSearchParams(search),
-          withAddress,
-        });
-      } catch (error) {
-        this.events.noticeOnce('error', `${endpoint.path} failed: ${messageOf(error)}`, endpoint.path);
-        writeAnswer(res, problem({ status: 500, detail: 'The request could not be served.' }));
-      }
-    };
-    if (!endpoint.public) return void run();
-
-    const start = () => {
-      if (exchange.rung === 'refused') dispatch(req, res);
-      else if (req.headers.origin === undefined) void run();
-      else throughCors(exchange, () => void run());
-    };
-    const exchange = this.open(req, res, start, undefined);
-    exchange.streamed = true;
-    this.queue(exchange);
   }
 }
 

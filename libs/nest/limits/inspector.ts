@@ -6,18 +6,9 @@ import { quote } from '../../core/time/duration.js';
 import { typedKey } from '../callers/caller-key.js';
 import type { Callers } from '../callers/callers.js';
 import type { RouteTable } from '../routes/route-table.js';
+import type { BudgetState } from './budget-state.js';
 import { budgetOf } from './limit.js';
 import { knownMeters, type RouteMeter } from './plan.js';
-
-export interface BudgetState {
-  /** Its owner (a route, a shared name, or `*` for the module) and its dimension: `POST /login|ip`. */
-  budget: string;
-  rate: string;
-  limit: number;
-  remaining: number;
-  resetAfterMs: number;
-  lockedForMs: number;
-}
 
 /** Looks at and resets what one caller has used of the routes' limits. */
 export class LimitInspector {

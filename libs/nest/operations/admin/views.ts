@@ -3,6 +3,7 @@ import type { PriorityName, Rung } from '../../../core/events/event-map.js';
 import type { FleetCaller, FleetEvent, FleetInstance } from '../../../core/insight/fleet-summary.js';
 import type { TimelineView } from '../../../core/insight/timeline.js';
 import type { Override } from '../../../core/policy/override.js';
+import type { BudgetState } from '../../limits/budget-state.js';
 
 export type { Outlook } from '../../../core/insight/outlook.js';
 export type { AuditEntry } from '../../../core/policy/audit-trail.js';
@@ -101,14 +102,7 @@ export interface CallerView {
   /** The key that it is counted under: an address, or a digest of any other value. */
   caller: string;
   label: string;
-  budgets: {
-    budget: string;
-    rate: string;
-    limit: number;
-    remaining: number;
-    resetAfterMs: number;
-    lockedForMs: number;
-  }[];
+  budgets: BudgetState[];
   /** Whether an `allow` or `deny` list covers it: the code's, the file's, a preset's or the bans. */
   allowed: boolean;
   denied: boolean;

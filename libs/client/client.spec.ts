@@ -52,6 +52,34 @@ async function serve(replies: Reply[], options: ClientOptions = {}) {
   return { client, read, seen, baseUrl };
 }
 
+describe('a last copy', () => {
+  it('is not made of a repeat that went out after another user signed in', async () => {
+    let user = 'alice';
+    const signsBobIn: Reply = (response, request) => {
+      user = 'bob';
+      refused()(response, request);
+    };
+    const { read } = await serve([signsBobIn, ok('for bob'), reply(429)], {
+      identity: () => user,
+      retries: 1,
+    });
+    expect(await read()).toBe('live for bob');
+    user = 'alice';
+    expect(await read()).toBe('refused');
+  });
+
+  it.each([
+    ['/a', 'refused'],
+    ['/b', 'local old'],
+  ])('of /a that is read after a DELETE of %s gives "%s"', async (deleted, expected) => {
+    const { client, read } = await serve([ok('old'), reply(204), reply(429)], { retries: 0 });
+    const unread = await client.fetch('/a');
+    await client.fetch(deleted, { method: 'DELETE' });
+    await unread.text();
+    expect(await read('/a')).toBe(expected);
+  });
+});
+
 describe('rungs', () => {
   it.each(['cached', 'stale', 'lite'])('reports %s', async (rung) => {
     const { read } = await serve([ok('a', { 'spillway-degraded': rung })]);

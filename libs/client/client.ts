@@ -31,6 +31,7 @@ interface Call {
   budget: Budget;
   /** Set if a last copy may be kept and used. */
   copyKey: string | undefined;
+  caller: string;
   /** A stream is sent once: keeping it for a repeat would take unbounded memory. */
   repeatable: boolean;
   deadline: number;
@@ -98,6 +99,7 @@ class Client implements SpillwayClient {
       init: { ...rest, signal: init.signal ?? (input instanceof Request ? input.signal : undefined) },
       budget: this.pacer.budget(caller + (settings.budgetOf ?? routeOf)(request)),
       copyKey: copied && isCallerKnown(request, init, settings) ? caller + request.url : undefined,
+      caller,
       repeatable: !isStream(body),
       deadline: performance.now() + settings.maxWaitMs,
     };
@@ -117,11 +119,13 @@ class Client implements SpillwayClient {
   }
 
   private async exchange(call: Call): Promise<Answer> {
-    const { request, init, budget, copyKey, repeatable } = call;
-    if (!isSafe(request)) this.copies.forget(request.url);
+    const { request, init, budget, repeatable } = call;
     this.retryBudget.earn();
     for (let repeats = 0; ; repeats++) {
       let response: Response;
+      if (!isSafe(request)) this.copies.forget(request.url);
+      const { changes } = this.copies;
+      const copyKey = this.copyKeyOf(call);
       try {
         response = await budget.spend(() =>
           this.send(repeatable && request.body !== null ? request.clone() : request, init),
@@ -130,6 +134,8 @@ class Client implements SpillwayClient {
         init.signal?.throwIfAborted();
         if (await this.waitToRepeat(call, undefined, repeats)) continue;
         throw error;
+      } finally {
+        if (!isSafe(request)) this.copies.forget(request.url);
       }
       const copy = isThrottled(response) && this.recall(call);
       if (copy) {
@@ -137,11 +143,18 @@ class Client implements SpillwayClient {
         return copy;
       }
       if (await this.waitToRepeat(call, response, repeats)) continue;
-      return toAnswer(copyKey ? this.copies.record(copyKey, request.url, response) : response);
+      return toAnswer(copyKey ? this.copies.record(copyKey, request.url, response, changes) : response);
     }
   }
 
-  private recall({ copyKey }: Call): Answer | undefined {
+  /** Nothing once another user has signed in, since a later attempt goes out with that user's cookies. */
+  private copyKeyOf({ copyKey, caller, request }: Call): string | undefined {
+    const same = !this.settings.identity || callerOf(request, this.settings) === caller;
+    return same ? copyKey : undefined;
+  }
+
+  private recall(call: Call): Answer | undefined {
+    const copyKey = this.copyKeyOf(call);
     return copyKey ? this.copies.recall(copyKey) : undefined;
   }
 

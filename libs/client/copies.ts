@@ -10,6 +10,7 @@ interface Copy {
 }
 
 const MOST_COPIES = 1000;
+const MOST_CHANGES = 100;
 /** One answer may take this part of the memory. */
 const LARGEST_SHARE = 1 / 4;
 const GONE = new Set([401, 403, 404, 410]);
@@ -28,6 +29,10 @@ const NOT_KEPT = [
 export class Copies {
   private readonly copies = new Map<string, Copy>();
   private bytes = 0;
+  /** Counts the calls of `forget`. */
+  changes = 0;
+  /** The URLs of the latest of them, oldest first. */
+  private readonly changed: string[] = [];
 
   constructor(
     private readonly maxBytes: number,
@@ -44,8 +49,8 @@ export class Copies {
     return toAnswer(locate(response, copy), 'local');
   }
 
-  /** Gives a response to use in place of this one. Its body is copied as the caller reads it, never ahead. */
-  record(key: string, url: string, response: Response): Response {
+  /** Gives a response to use in place of this one. Its body is copied as the caller reads it, never ahead. `sentAt` is `changes` as the request left. */
+  record(key: string, url: string, response: Response, sentAt: number): Response {
     if (GONE.has(response.status)) this.delete(key);
     if (response.status !== 200 || !response.body || rungOf(response) === 'lite') return response;
     const { headers } = response;
@@ -67,7 +72,8 @@ export class Copies {
           const { done, value } = await reader.read();
           if (done) {
             this.delete(key);
-            if (fits()) this.add(key, { url, headers: kept, chunks, bytes, madeAt });
+            if (fits() && !this.changedSince(sentAt, url))
+              this.add(key, { url, headers: kept, chunks, bytes, madeAt });
             return stream.close();
           }
           bytes += value.byteLength;
@@ -84,7 +90,14 @@ export class Copies {
 
   /** Drops every caller's copy of `url`. */
   forget(url: string): void {
+    this.changes++;
+    if (this.changed.push(url) > MOST_CHANGES) this.changed.shift();
     for (const [key, copy] of this.copies) if (copy.url === url) this.delete(key);
+  }
+
+  private changedSince(changes: number, url: string): boolean {
+    const since = this.changes - changes;
+    return since > 0 && (since > MOST_CHANGES || this.changed.slice(-since).includes(url));
   }
 
   private add(key: string, copy: Copy): void {

@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import fastifyCompress from '@fastify/compress';
-import { ClassSerializerInterceptor, HttpException, UseInterceptors } from '@nestjs/common';
+import { ClassSerializerInterceptor, HttpException, UseGuards, UseInterceptors } from '@nestjs/common';
 import { Exclude } from 'class-transformer';
 import compression from 'compression';
 import { RateLimit } from 'nestjs-spillway';
@@ -119,6 +119,36 @@ describeWithRedis('cached answers', () => {
       slow.open();
       expect((await replies).map(({ text }) => text)).toEqual(['a', 'b', 'c']);
     });
+
+    it.each([
+      ['a session', 'public', 1],
+      ['a session', 'user', 2],
+      ['no session', 'public', 2],
+    ])(
+      'that come after the timeout, with %s and the scope %s, leave load %d to answer',
+      async (session, scope, load) => {
+        const signIn = {
+          canActivate: (context: any) => Boolean((context.getArgByIndex(0).user = { id: 1 })),
+        };
+        const app = await startPages(adapter, {
+          cache: { scope, ttl: undefined, timeout: '20ms' },
+          decorators: [UseGuards(signIn)],
+        });
+        await app.call('/pages/1');
+        const slow = latch();
+        app.origin.answer = async (req) => {
+          if (session === 'a session') req.session = {};
+          await slow.opened;
+          return { load: 2 };
+        };
+        expect((await app.call('/pages/1')).rung).toBe('stale');
+        slow.open();
+        // One turn for the handler, and one for its answer to be stored.
+        for (const _ of times(2, 0)) await new Promise(setImmediate);
+        app.origin.answer = fails;
+        expect((await app.call('/pages/1')).json).toEqual({ load });
+      },
+    );
 
     it('still reach those who wait when the client that began the load leaves', async () => {
       const app = await start();

@@ -1,3 +1,4 @@
+import { performance as nodePerformance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ADAPTERS, latch, onRedis, type Reply } from '../support/app.js';
 import { as } from '../support/auth.js';
@@ -29,6 +30,24 @@ describeWithRedis('the backlog', () => {
       expect(halfMinutes).toEqual(names(20).map((_, at) => at + 2));
       expect(Number(queued[0].headers['retry-after'])).toBeGreaterThan(50);
       expect(app.ran).toEqual(names(2));
+    });
+
+    it("and the limit's count stay as they are when this instance's clocks jump a minute ahead", async () => {
+      const app = await startSpent(adapter, { spillway: onRedis(redis.url), limits: { total: '1/min' } });
+      const accepted = await app.order('second');
+      const clocks = [Date, nodePerformance].map((clock: any) => {
+        const now = clock.now.bind(clock);
+        return jest.spyOn(clock, 'now').mockImplementation(() => now() + 61_000);
+      });
+      try {
+        await app.runtime.deferral!.resume();
+        expect((await app.order('third')).json).toMatchObject({ state: 'queued', position: 2 });
+        expect((await app.status(accepted)).estimatedWaitMs).toBeGreaterThan(30_000);
+        expect(app.ran).toEqual([]);
+        await app.close();
+      } finally {
+        for (const clock of clocks) clock.mockRestore();
+      }
     });
 
     it("drains at the limit's pace, and newcomers do not overtake it", async () => {

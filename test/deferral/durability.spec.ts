@@ -41,6 +41,8 @@ describeWithRedis('the promise of a 202', () => {
       const old = await startSpent(adapter, { spillway });
       // Redis learns the scripts here, so that the frozen calls take effect at the thaw.
       await until(async () => (await old.order('before', keyed('before'))).status === 202);
+      // The look at the backlog would meet the freeze first, and then there would be no enqueue.
+      jest.spyOn(old.runtime.deferral!, 'backlogFor').mockReturnValue(undefined);
       queue.freeze();
       expect(await old.order('refused')).toMatchObject({ status: 429, rung: 'refused' });
       queue.thaw();

@@ -41,8 +41,6 @@ export interface Reply {
   rung: string;
 }
 
-export type TestApp = Awaited<ReturnType<typeof startApp>>;
-
 let namespaces = 0;
 const running = new Set<{ close(): Promise<void> }>();
 

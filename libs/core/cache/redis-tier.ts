@@ -2,7 +2,7 @@ import type { SpillwayEvents } from '../events/spillway-events.js';
 import { digest } from '../limiter/stored-key.js';
 import { lua as redisLua } from '../redis/lua.generated.js';
 import { RedisLink } from '../redis/redis-link.js';
-import { Script, type ScriptArgument } from '../redis/script.js';
+import { Script, wholeSlot, type ScriptArgument } from '../redis/script.js';
 import type { RedisClient, RedisTarget } from '../redis/target.js';
 import type { Clock } from '../time/clock.js';
 import { sizeOf, type Entry } from './entry.js';
@@ -67,7 +67,9 @@ export class RedisTier {
   ) {
     const { target, namespace, deadlineMs, events } = options;
     this.prefix = `spillway:${namespace}:{${namespace}:cache1}:`;
-    this.keys = ['meta', 'tombstones', 'readers', 'recency', 'sizes'].map((name) => this.prefix + name);
+    this.keys = wholeSlot(
+      ...['meta', 'tombstones', 'readers', 'recency', 'sizes'].map((name) => this.prefix + name),
+    );
     this.maxBytes = options.maxBytes;
     this.link = new RedisLink({
       target,

@@ -7,7 +7,6 @@ import type { QueueStore } from './store.js';
 
 /** Longer than the pause between two rounds of the drain, each of which renews it. */
 const KNOWN_MS = 2500;
-const DEADLINE_MS = 50;
 /** A lane that is waiting for a permit is not asked about again for this long, or until the permit comes. */
 const TRUSTED_MS = 50;
 
@@ -31,7 +30,10 @@ export class Backlog {
   }
 
   /** A refusal for the first of `checks` whose budget queued requests are waiting for. Never rejects. */
-  refusalFor<M extends Meter>(checks: readonly Check<M>[]): Maybe<Reading<M> | undefined> {
+  refusalFor<M extends Meter>(
+    checks: readonly Check<M>[],
+    deadlineMs: number,
+  ): Maybe<Reading<M> | undefined> {
     const { link, ledger } = this.store;
     const now = monotonicClock();
     if (now >= this.knownUntil || !link.up) return undefined;
@@ -55,6 +57,6 @@ export class Backlog {
         },
         () => undefined,
       );
-    return orAfter(ask, DEADLINE_MS);
+    return orAfter(ask, deadlineMs);
   }
 }

@@ -22,7 +22,7 @@ export interface Deferrer {
   defer(job: Deferrable): Promise<Admittance>;
   claim(submission: Submission): Promise<Admittance | { kind: 'claimed'; run: Run }>;
   /** A refusal for the first of `checks` whose budget queued requests are waiting for. Never rejects. */
-  backlogFor<M extends Meter>(checks: readonly Check<M>[]): Maybe<Reading<M> | undefined>;
+  backlogFor<M extends Meter>(checks: readonly Check<M>[], deadlineMs: number): Maybe<Reading<M> | undefined>;
   status(token: string, waitMs?: number): Promise<JobStatus | undefined>;
   cancel(token: string): Promise<JobStatus | undefined>;
 }
@@ -109,8 +109,11 @@ export class Deferral implements Deferrer {
     return this.intake.claim(submission);
   }
 
-  backlogFor<M extends Meter>(checks: readonly Check<M>[]): Maybe<Reading<M> | undefined> {
-    return this.backlog.refusalFor(checks);
+  backlogFor<M extends Meter>(
+    checks: readonly Check<M>[],
+    deadlineMs: number,
+  ): Maybe<Reading<M> | undefined> {
+    return this.backlog.refusalFor(checks, deadlineMs);
   }
 
   status(token: string, waitMs?: number): Promise<JobStatus | undefined> {

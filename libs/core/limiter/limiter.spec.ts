@@ -101,12 +101,12 @@ describe('the limiter on a fake clock', () => {
 describe('a flood of distinct keys in process', () => {
   it('stays within the cap, on two timers, and keeps lockouts and spent budgets', () => {
     const timers = [jest.spyOn(globalThis, 'setTimeout'), jest.spyOn(globalThis, 'setInterval')];
-    const store = new MemoryStore(1000, () => 0);
+    const store = new MemoryStore(100_000, () => 0);
     const meter = { id: 'm', rule: compileRule({ rate: '3/min', lockout: '1h' }) };
     const ask = (key: string) => store.consume([{ meter, key, cost: 1 }]).readings[0];
     for (const key of ['locked', 'locked', 'locked', 'locked', 'spent', 'spent', 'spent']) ask(key);
-    for (let n = 0; n < 50_000; n++) ask(`flood${n}`);
-    expect(store.size).toBe(1000);
+    for (let n = 0; n < 1_000_000; n++) ask(`flood${n}`);
+    expect(store.size).toBe(100_000);
     expect(ask('locked')).toMatchObject({ reason: 'lockout', retryAfterMs: 3_600_000 });
     expect(ask('spent').reason).toBe('lockout');
     expect(timers.flatMap((timer) => timer.mock.calls)).toHaveLength(2);

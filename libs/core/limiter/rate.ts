@@ -21,10 +21,13 @@ export function parseRate(text: string): Rate {
   }
   const limit = Number(amount.replaceAll('_', ''));
   if (!(limit >= 1 && limit <= MAX_LIMIT)) throw fail('needs a count from 1 to 10^12');
+  const whole = /^\d/.test(period) ? period : `1${period}`;
   try {
-    return { limit, periodMs: parseDuration(/^\d/.test(period) ? period : `1${period}`) };
+    return { limit, periodMs: parseDuration(whole) };
   } catch (error) {
-    throw fail(`has a bad period: ${(error as ConfigError).problem}`);
+    throw fail(
+      `has a bad period: ${(error as ConfigError).problem.replace(quote(whole), () => quote(period))}`,
+    );
   }
 }
 

@@ -46,6 +46,9 @@ const FAIL_FAST = {
   maxRetriesPerRequest: 0,
 } satisfies RedisOptions;
 
+/** A connection can die without a word, and TCP takes minutes to notice. */
+const NOTICE_SILENCE = { socketTimeout: 5000 } satisfies RedisOptions;
+
 const RECOVER_ALONE = {
   retryStrategy,
   sentinelRetryStrategy: retryStrategy,
@@ -64,7 +67,7 @@ const RECOVER_ALONE = {
 export async function openClient(target: RedisTarget, mode: 'fail-fast' | 'patient'): Promise<RedisClient> {
   const { Redis, Cluster } = await import('ioredis');
   const failFast = mode === 'fail-fast';
-  const defaults = failFast ? { ...RECOVER_ALONE, socketTimeout: 5000 } : RECOVER_ALONE;
+  const defaults = failFast ? { ...RECOVER_ALONE, ...NOTICE_SILENCE } : RECOVER_ALONE;
   const forced = { ...(failFast ? FAIL_FAST : { maxRetriesPerRequest: null }), lazyConnect: false };
   if (typeof target === 'string') return new Redis(target, { ...defaults, ...forced });
   if (!isCluster(target))
@@ -85,6 +88,7 @@ export async function openClient(target: RedisTarget, mode: 'fail-fast' | 'patie
       ...(seed.password && { password: decodeURIComponent(seed.password) }),
       ...(seed.protocol === 'rediss:' && { tls: {} }),
       disconnectTimeout: RECOVER_ALONE.disconnectTimeout,
+      ...(failFast && NOTICE_SILENCE),
       ...options.redisOptions,
       maxRetriesPerRequest: forced.maxRetriesPerRequest,
     },

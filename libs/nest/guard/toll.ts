@@ -24,15 +24,22 @@ export class Toll {
       passage.owed = [...passage.owed, ...checks.filter((check) => !isStrict(check))];
       return this.decide(passage, checks.filter(isStrict));
     }
-    const queued = passage.route.yieldsToBacklog && checks.length > 0;
-    const backlog = queued
-      ? this.runtime.deferrer?.backlogFor(checks.filter((check) => !isStrict(check)))
-      : undefined;
-    if (backlog === undefined) return this.decide(passage, checks);
-    return Promise.resolve(backlog).then((reading) =>
+    const backlog =
+      passage.route.yieldsToBacklog && checks.length > 0 ? this.backlogFor(passage, checks) : undefined;
+    const proceed = (reading: RouteReading | undefined) =>
       reading
         ? this.settle(passage, checks, { allowed: false, readings: [reading] })
-        : this.decide(passage, checks),
+        : this.decide(passage, checks);
+    return backlog instanceof Promise ? passage.timed(backlog).then(proceed) : proceed(backlog);
+  }
+
+  /** It may take half of the request's time for Redis, so that a slow queue leaves the limiter its turn. */
+  private backlogFor(passage: Passage, checks: readonly RouteCheck[]): Maybe<RouteReading | undefined> {
+    const { deferrer, options } = this.runtime;
+    const { deadline } = options.limiter;
+    return deferrer?.backlogFor(
+      checks.filter((check) => !isStrict(check)),
+      (passage.redisTimeLeft(deadline) ?? deadline) / 2,
     );
   }
 

@@ -18,6 +18,8 @@ import {
   unkeyedHeader,
 } from './cacheable.js';
 
+const settingCookies = new WeakSet<CacheRung>();
+
 /** Watches one live answer: stores it if it is good, and puts a stored one in its place if it fails or is late. */
 export class CacheFill {
   private readonly load: Load | undefined;
@@ -81,10 +83,19 @@ export class CacheFill {
       runtime.events.noticeOnce('warn', message, `vary ${route.id}`);
     }
     this.whenHeadersAreFinal(() => {
-      if (!unkeyed && mayStore(responder.headers(), rung.scope)) load.succeed({ headers, body });
+      if (responder.headers()['set-cookie'] !== undefined) settingCookies.add(rung);
+      if (!unkeyed && mayStore(responder.headers(), rung.scope) && !this.mayHideCookie)
+        load.succeed({ headers, body });
       else load.abandon();
     });
     return matchesEtag(this.ifNoneMatch, headers.etag) ? notModified({}) : undefined;
+  }
+
+  /** An answer that was never sent has not met the plugin that would have marked it as one caller's. */
+  private get mayHideCookie(): boolean {
+    const { req, responder } = this.passage;
+    const sent = responder.raw.headersSent && !this.preempted;
+    return !sent && this.rung.scope !== 'user' && ('session' in req || settingCookies.has(this.rung));
   }
 
   /** Session and cookie plugins add `Set-Cookie` at the last moment. */

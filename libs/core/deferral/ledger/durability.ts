@@ -50,7 +50,8 @@ export class Durability {
   /** Resolves to whether a replica has all that this connection has written. Callers share one `WAIT`. */
   confirm(client: RedisClient): Promise<boolean> {
     if (!this.replicated) return Promise.resolve(true);
-    if (this.current === undefined) return (this.current = this.wait(client));
+    if (this.current === undefined)
+      return (this.current = this.wait(client).finally(() => (this.current = undefined)));
     const again = () => {
       this.next = undefined;
       return this.confirm(client);
@@ -66,15 +67,11 @@ export class Durability {
   }
 
   private async wait(client: RedisClient): Promise<boolean> {
-    try {
-      const owner = 'slots' in client ? client.slots[this.slot!]?.[0] : undefined;
-      const node =
-        'nodes' in client
-          ? client.nodes('master').find(({ options }) => `${options.host}:${options.port}` === owner)
-          : client;
-      return node !== undefined && (await node.wait(1, WAIT_MS)) >= 1;
-    } finally {
-      this.current = undefined;
-    }
+    const owner = 'slots' in client ? client.slots[this.slot!]?.[0] : undefined;
+    const node =
+      'nodes' in client
+        ? client.nodes('master').find(({ options }) => `${options.host}:${options.port}` === owner)
+        : client;
+    return node !== undefined && (await node.wait(1, WAIT_MS)) >= 1;
   }
 }

@@ -1,5 +1,5 @@
 import { lua as redisLua } from '../../redis/lua.generated.js';
-import { Script, type ScriptArgument } from '../../redis/script.js';
+import { Script, wholeSlot, type ScriptArgument } from '../../redis/script.js';
 import type { RedisClient } from '../../redis/target.js';
 import { lua } from './lua.generated.js';
 
@@ -45,7 +45,7 @@ export class GatheredScript {
     const send = () => {
       if (this.gatherings.get(client) === gathering) this.gatherings.delete(client);
       const args: ScriptArgument[] = [JSON.stringify(gathering.inputs), ...gathering.sealed];
-      return this.script.run(client, [key], args) as Promise<RawReply[]>;
+      return this.script.run(client, wholeSlot(key), args) as Promise<RawReply[]>;
     };
     const gathering: Gathering = { inputs: [], sealed: [], replies: new Promise(setImmediate).then(send) };
     this.gatherings.set(client, gathering);

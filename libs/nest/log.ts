@@ -19,7 +19,9 @@ export function logEvents(events: SpillwayEvents): void {
 
   events.on('notice', ({ severity, message }) => logger[severity](message));
   events.on('policy', ({ summary }) => logger.log(summary));
-  events.on('level', ({ level }) => logger[level === 'normal' ? 'log' : 'warn'](`The level is ${level}`));
+  events.on('level', ({ level, cause }) =>
+    logger[level === 'normal' ? 'log' : 'warn'](`The level is ${level}${cause ? `: ${cause}` : ''}`),
+  );
   events.on('feature', ({ name, degraded, cause }) =>
     degraded ? logger.warn(`${name} is degraded: ${cause}`) : logger.log(`${name} is restored`),
   );

@@ -157,6 +157,15 @@ export class SpillwayRuntime {
         'No redis option: limits and the cache are kept in this process, and @Defer refuses.',
       );
     }
+    if (this.http && !this.simulation) {
+      const { token, path } = options.admin;
+      events.noticeOnce(
+        'log',
+        token
+          ? `The dashboard is at ${path}`
+          : 'No admin.token: there is no dashboard, admin API or /metrics.',
+      );
+    }
     if (!this.simulation) this.health.start();
     const cacheLink = routes.all.some((route) => route.cache) ? this.cache.redis?.link : undefined;
     await Promise.all([

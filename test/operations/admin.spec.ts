@@ -29,6 +29,13 @@ describe.each(ADAPTERS)('the admin API on %s, without Redis', (adapter) => {
     expect((await app.send('GET /spillway')).status).toBe(200);
   });
 
+  test('goes on showing a banned caller that keeps calling', async () => {
+    await app.admin('POST /bans', { caller: '203.0.113.0/24' });
+    expect(await app.statuses(3, 'POST /login', { from: '203.0.113.9' })).toEqual([403, 403, 403]);
+    const { callers } = (await app.admin('GET /state')).body;
+    expect(callers).toMatchObject([{ caller: '203.0.113.9', route: 'POST /login', hits: 3, denied: true }]);
+  });
+
   test('bans a caller by the key that the state shows, or by any spelling of its address', async () => {
     const login = { body: { username: 'a long name with <b>markup</b> and ünïcode' } };
     for (let index = 1; index <= 11; index++)

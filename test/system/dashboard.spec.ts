@@ -102,6 +102,7 @@ test('an operator finds a flooding caller, bans it, tightens a route and undoes 
   await goTo('Routes');
   await button('Override POST /login').click();
   await page.getByLabel('Dimension').selectOption('ip');
+  expect(await page.getByLabel('Rate').inputValue()).toBe(await a.rates('POST /login', 'ip'));
   await page.getByLabel('Rate').fill('1/fortnight');
   await page.getByRole('dialog').getByRole('button', { name: 'Apply' }).click();
   await sees('has a bad period', page.getByRole('dialog'));

@@ -1,4 +1,5 @@
-import { ADAPTERS } from '../../harness/apps.mjs';
+import { startActor } from '../../harness/actor.mjs';
+import { ADAPTERS, costOf, startApp, startGenerator } from '../../harness/apps.mjs';
 import {
   capacityOf,
   counted,
@@ -15,7 +16,7 @@ import {
 import { sized } from '../../harness/settings.mjs';
 import { percentOf, quantile } from '../../harness/statistics.mjs';
 import { atLeast, atMost, figure } from '../../harness/table.mjs';
-import { pick, takeTurns } from '../../harness/turns.mjs';
+import { allOf, pick, takeTimedTurns, takeTurns } from '../../harness/turns.mjs';
 
 const WORKLOADS = {
   'CPU in the handler': { work: CPU_WORK, goodput: 0.8 },
@@ -142,7 +143,32 @@ async function floodWithRung(adapter, work) {
   ];
 }
 
+/** What nine refusals cost is lost to the tenth request, however they are chosen. */
+async function refusalOnNewConnection() {
+  const perSecond = 2000;
+  const apps = await allOf({
+    ours: startApp({ protection: 'spillway', routes: [{ path: 'r', limits: { ip: '1/h' } }] }),
+    'bare node:http': startActor('subjects/bare-http.mjs'),
+  });
+  const generator = await startGenerator();
+  function turn(app, _name, ms) {
+    const load = {
+      port: app.port,
+      streams: { flood: stream('r', perSecond, ms) },
+      reuse: false,
+      timeoutMs: 2000,
+    };
+    return costOf(
+      async () => ({ count: (await generator.call('openLoop', load)).records.length, ms }),
+      [app],
+    );
+  }
+  const { ours, ...peers } = pick(await takeTimedTurns(apps, turn, { warmUpMs: 2000, turnMs: 500 }), 'cpuUs');
+  return { unit: 'µs', ours, peers };
+}
+
 export const rows = Object.fromEntries([
+  ['CPU to refuse on a new connection', refusalOnNewConnection],
   ...Object.entries(WORKLOADS).flatMap(([name, workload]) =>
     ADAPTERS.map((adapter) => [`10x, ${name}, ${adapter}`, () => compareFloods(adapter, workload)]),
   ),

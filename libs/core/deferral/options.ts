@@ -3,10 +3,12 @@ import { count, duration, unlessBlank } from '../config/fields.js';
 import { redisTarget } from '../redis/target.js';
 
 const MIB = 1024 * 1024;
-const secret = z
-  .string()
-  .trim()
-  .min(16, 'must have at least 16 characters; `openssl rand -hex 32` makes a good one');
+const secrets = z
+  .array(z.string().trim())
+  .refine(
+    (all) => all.every(({ length }) => length >= 16),
+    'must have at least 16 characters; `openssl rand -hex 32` makes a good one',
+  );
 
 export const deferralSchema = z.strictObject({
   redis: redisTarget,
@@ -14,7 +16,7 @@ export const deferralSchema = z.strictObject({
     z.preprocess(
       // A list usually comes from environment variables, of which the older one may be unset.
       (value) => [value].flat().filter((one) => one !== undefined && one !== ''),
-      z.array(secret),
+      secrets,
     ),
   ),
   acceptVolatileRedis: z.boolean().default(false),

@@ -98,7 +98,8 @@ export class QueueStore {
     await this.durability.inspect(client);
     const { problem } = this.durability;
     if (problem) {
-      const advice = 'Mend that, or set defer.acceptVolatileRedis.';
+      const advice =
+        'Run it with `--appendonly yes --maxmemory-policy noeviction`, or risk losing requests with defer.acceptVolatileRedis.';
       this.events.noticeOnce(
         'error',
         `@Defer refuses instead of answering 202, because ${problem}. ${advice}`,

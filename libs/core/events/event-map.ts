@@ -60,10 +60,14 @@ export interface LimitEvent {
   shadow: boolean;
 }
 
+/** A request from a caller who is on a `deny` list, or banned. */
+export type DeniedEvent = Pick<LimitEvent, 'route' | 'dimension' | 'address' | 'caller' | 'label'>;
+
 export interface EventMap {
   /** Every sample of the health monitor, by signal name. */
   signals: Readonly<Record<string, number>>;
-  level: { level: Level; previous: Level };
+  /** `cause` names the signals that hold the level up. */
+  level: { level: Level; previous: Level; cause?: string };
   feature: { name: string; degraded: boolean; cause: string };
   redis: { role: RedisRole; up: boolean; reason?: string };
   policy: { source: 'file' | 'override'; summary: string };
@@ -71,6 +75,7 @@ export interface EventMap {
   job: { id: string; route: string; state: JobState };
   request: RequestEvent;
   limit: LimitEvent;
+  denied: DeniedEvent;
   /** Where a cache read found its answer. */
   cache: { tier: 'local' | 'redis' | 'miss' };
   /** Something that the app's owner should know. The Nest module logs these. */

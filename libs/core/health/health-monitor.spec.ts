@@ -28,7 +28,7 @@ describe('on a fake clock', () => {
       const usual = { route: 'GET /', status: 200, rung: 'live', durationMs: 10, streamed: false };
       for (let index = 0; index < count; index++) events.emit('request', { ...usual, ...more });
     };
-    return { monitor, state, run, requests, shrink: new Shrink(events, clock) };
+    return { events, monitor, state, run, requests, shrink: new Shrink(events, clock) };
   }
 
   it('rises after two bad samples, and falls after five clearly better ones', async () => {
@@ -42,6 +42,15 @@ describe('on a fake clock', () => {
     expect(monitor.level).toBe('overloaded');
     await run(1);
     expect(state.levels).toEqual(['strained', 'overloaded', 'normal']);
+  });
+
+  it('names the signals that raised the level', async () => {
+    const { events, state, run } = setUp();
+    const causes: unknown[] = [];
+    events.on('level', ({ cause }) => causes.push(cause));
+    await run(2, () => (state.cpu = 0.8761));
+    await run(5, () => (state.cpu = 0.1));
+    expect(causes).toEqual(['cpu at 0.876', undefined]);
   });
 
   it('measures a blocked event loop', async () => {

@@ -112,6 +112,8 @@ export class HealthMonitor {
   }
 
   private announce(previous: Level): void {
-    if (this.level !== previous) this.events.emit('level', { level: this.level, previous });
+    if (this.level === previous) return;
+    const cause = this.forced ? undefined : this.judge.cause(this.latest);
+    this.events.emit('level', { level: this.level, previous, cause });
   }
 }

@@ -13,14 +13,24 @@ export class LevelJudge {
   constructor(private readonly thresholds: Readonly<Record<string, LevelThresholds>>) {}
 
   judge(signals: Signals): Level {
-    this.recent = [...this.recent.slice(1), this.exceeds(signals, 2) ? 2 : Number(this.exceeds(signals, 1))];
+    const exceeds = (rank: 1 | 2) => this.over(signals, rank).length > 0;
+    this.recent = [...this.recent.slice(1), exceeds(2) ? 2 : Number(exceeds(1))];
     const atLeast = Math.min(...this.recent.slice(-SAMPLES_TO_RISE));
     this.rank = Math.min(Math.max(this.rank, atLeast), Math.max(...this.recent));
     return LEVELS[this.rank]!;
   }
 
-  private exceeds(signals: Signals, rank: 1 | 2): boolean {
-    return Object.entries(this.thresholds).some(([signal, { [LEVELS[rank]]: threshold }]) => {
+  /** The signals that hold the level where it is, each with its value. */
+  cause(signals: Signals): string | undefined {
+    const over = this.rank === 0 ? [] : this.over(signals, this.rank as 1 | 2);
+    return (
+      over.map((signal) => `${signal} at ${Number(signals[signal]!.toPrecision(3))}`).join(', ') || undefined
+    );
+  }
+
+  private over(signals: Signals, rank: 1 | 2): string[] {
+    return Object.keys(this.thresholds).filter((signal) => {
+      const threshold = this.thresholds[signal]![LEVELS[rank]];
       if (threshold === undefined) return false;
       return (signals[signal] ?? NaN) > (this.rank >= rank ? easedBelow(threshold) : threshold);
     });

@@ -1,4 +1,4 @@
-import type { LimitEvent } from '../events/event-map.js';
+import type { DeniedEvent, LimitEvent } from '../events/event-map.js';
 import type { Clock } from '../time/clock.js';
 
 export const MAX_TRACKED_CALLERS = 1024;
@@ -32,7 +32,7 @@ interface Tracked extends AffectedCaller {
 }
 
 /**
- * The callers that limits stop most, in bounded memory. This is Space-Saving with eviction in batches: when the
+ * The callers that limits and bans stop most, in bounded memory. This is Space-Saving with eviction in batches: when the
  * table is full the lighter half goes, so a hit costs constant time however many callers a flood has.
  */
 export class AffectedCallers {
@@ -49,7 +49,7 @@ export class AffectedCallers {
     this.fadedAt = clock();
   }
 
-  count(event: LimitEvent): void {
+  count(event: DeniedEvent & Partial<LimitEvent>): void {
     if (event.shadow || event.dimension === 'total') return;
     const entry = this.byDimension.get(event.dimension)?.get(event.caller) ?? this.track(event);
     const now = this.clock();
@@ -86,7 +86,7 @@ export class AffectedCallers {
       });
   }
 
-  private track({ dimension, caller, label, route, address }: LimitEvent): Tracked {
+  private track({ dimension, caller, label, route, address }: DeniedEvent): Tracked {
     if (this.tracked.length >= MAX_TRACKED_CALLERS) this.evictLighterHalf();
     const entry: Tracked = {
       dimension,

@@ -52,6 +52,7 @@ export class Insight {
     this.subscriptions = [
       this.recentEvents.stop,
       events.on('request', (event) => this.tally.countRequest(event)),
+      events.on('denied', (event) => this.callers.count(event)),
       events.on('limit', (event) => {
         this.tally.countLimit(event);
         this.callers.count(event);

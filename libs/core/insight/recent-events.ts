@@ -23,8 +23,11 @@ export class RecentEvents {
     };
     const lost = new Set<string>();
     const subscriptions = [
-      events.on('level', ({ level, previous }) =>
-        add(level === 'normal' ? 'log' : 'warn', `Level went from ${previous} to ${level}`),
+      events.on('level', ({ level, previous, cause }) =>
+        add(
+          level === 'normal' ? 'log' : 'warn',
+          `Level went from ${previous} to ${level}${cause ? `: ${cause}` : ''}`,
+        ),
       ),
       events.on('feature', ({ name, degraded, cause }) =>
         add(degraded ? 'warn' : 'log', `Feature ${name} ${degraded ? 'degraded' : 'restored'}: ${cause}`),

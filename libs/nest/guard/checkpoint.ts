@@ -2,7 +2,8 @@ import type { ExecutionContext } from '@nestjs/common';
 import type { Maybe } from '../../core/limiter/check.js';
 import { DENIAL, OVERLOAD, type Stop } from '../answers/refusal.js';
 import { exchangeOf } from '../gate/exchange.js';
-import { DENIED, Visit, type Due } from '../limits/visit.js';
+import { reportDenial } from '../limits/report.js';
+import { Visit, type Due } from '../limits/visit.js';
 import type { FrameworkRequest, Platform } from '../platform/platform.js';
 import { Ladder } from '../rungs/ladder.js';
 import type { SpillwayRuntime } from '../runtime.js';
@@ -84,8 +85,9 @@ export class Checkpoint {
   }
 
   private charge(passage: Passage, due: Due): Maybe<Stop | undefined> {
-    if (due === DENIED) return DENIAL;
-    return passage.exchange.replay ? undefined : this.toll.charge(passage, due);
+    if (Array.isArray(due)) return passage.exchange.replay ? undefined : this.toll.charge(passage, due);
+    reportDenial(this.runtime.events, passage.visit, due);
+    return DENIAL;
   }
 
   private toGuards(passage: Passage): Maybe<boolean> {

@@ -3,7 +3,9 @@ import type { SpillwayEvents } from '../../core/events/spillway-events.js';
 import { labelOf } from '../callers/caller-key.js';
 import { MODULE_OWNER } from './limit.js';
 import type { RouteCheck, RouteReading } from './plan.js';
-import type { Visit } from './visit.js';
+import type { Listing, Visit } from './visit.js';
+
+const shown = (key: string, text: string) => (key.startsWith('#') ? labelOf(text) : text);
 
 export function limitEvent(
   { routeId: route, addressKey: address }: Visit,
@@ -11,18 +13,27 @@ export function limitEvent(
 ): LimitEvent {
   const { meter, key, text } = check as RouteCheck;
   const { dimension, owner } = meter.limit;
-  const label = key.startsWith('#') ? labelOf(text) : text;
   return {
     route,
     dimension,
     moduleLevel: owner === MODULE_OWNER,
     address,
     caller: key,
-    label,
+    label: shown(key, text),
     reason: reason!,
     retryAfterMs,
     shadow: meter.rule.shadow,
   };
+}
+
+export function reportDenial(events: SpillwayEvents, visit: Visit, { dimension, key, text }: Listing): void {
+  events.emit('denied', {
+    route: visit.routeId,
+    dimension,
+    address: visit.addressKey,
+    caller: key,
+    label: shown(key, text),
+  });
 }
 
 /** Emits a `limit` event for each check that had no room. */

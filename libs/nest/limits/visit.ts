@@ -15,10 +15,15 @@ export interface Lists {
   readonly deny: CallerList;
 }
 
-export const DENIED = 'denied';
+/** The caller's value that a `deny` list has. */
+export interface Listing {
+  readonly dimension: string;
+  readonly key: string;
+  readonly text: string;
+}
 
-/** What one step has to charge. */
-export type Due = RouteCheck[] | typeof DENIED;
+/** What one step has to charge, unless the caller is denied. */
+export type Due = RouteCheck[] | Listing;
 
 type OwnKey = FromRequest<unknown> | undefined;
 
@@ -50,7 +55,8 @@ export class Visit {
   }
 
   beforeGuards(): Due {
-    if (this.screenAddress()) return DENIED;
+    const listing = this.screenAddress();
+    if (listing) return listing;
     const checks: RouteCheck[] = [];
     for (const planned of this.plan.limits) this.collect(planned, checks, false);
     return this.screen(checks, false);
@@ -68,7 +74,8 @@ export class Visit {
 
   /** Both steps as one, where the app has no guards to run between them. */
   atOnce(): Due {
-    if (this.screenAddress()) return DENIED;
+    const listing = this.screenAddress();
+    if (listing) return listing;
     const checks: RouteCheck[] = [];
     for (const planned of this.plan.limits) this.collect(planned, checks, true);
     return this.screen(checks, true);
@@ -150,31 +157,38 @@ export class Visit {
     }
   }
 
-  private screenAddress(): boolean {
+  private screenAddress(): Listing | undefined {
     const { allow, deny } = this.lists;
-    if (allow.empty && deny.empty) return false;
+    if (allow.empty && deny.empty) return undefined;
     const { ip, socket } = this.req;
     const address = (this.callers.addresses.keyOf(ip) ? ip : socket?.remoteAddress) ?? '';
     this.exempt = allow.hasAddress(address);
-    return deny.hasAddress(address);
+    return deny.hasAddress(address)
+      ? { dimension: 'ip', key: this.addressKey, text: this.addressKey }
+      : undefined;
   }
 
   private screen(checks: RouteCheck[], final: boolean): Due {
     const { allow, deny } = this.lists;
-    if (deny.keys.size > 0 && (checks.some((check) => listed(deny, check)) || (final && this.isIn(deny)))) {
-      return DENIED;
+    if (deny.keys.size > 0) {
+      const check = checks.find((one) => listed(deny, one));
+      if (check) return { dimension: check.meter.limit.dimension, key: check.key, text: check.text };
+      const listing = final && this.listingIn(deny);
+      if (listing) return listing;
     }
-    if (this.exempt || (final && allow.keys.size > 0 && this.isIn(allow))) return [];
+    if (this.exempt || (final && allow.keys.size > 0 && this.listingIn(allow))) return [];
     // A rule's own key comes from the request, unchecked, so it lifts that rule alone.
     return allow.keys.size > 0 ? checks.filter((check) => !listed(allow, check)) : checks;
   }
 
-  private isIn(list: CallerList): boolean {
+  private listingIn(list: CallerList): Listing | undefined {
     for (const dimension of list.keys.keys()) {
       const text = this.valueOf(dimension);
-      if (text !== undefined && list.hasKey(dimension, hiddenKey(text))) return true;
+      if (text === undefined) continue;
+      const key = hiddenKey(text);
+      if (list.hasKey(dimension, key)) return { dimension, key, text };
     }
-    return false;
+    return undefined;
   }
 }
 

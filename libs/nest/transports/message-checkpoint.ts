@@ -3,8 +3,8 @@ import type { ExecutionContext } from '@nestjs/common';
 import { decisiveRefusal, holdMsOf, type Maybe, type Verdict } from '../../core/limiter/check.js';
 import { DENIAL, stopFor, type Stop } from '../answers/refusal.js';
 import type { RouteCheck, RouteMeter } from '../limits/plan.js';
-import { reportLimits } from '../limits/report.js';
-import { DENIED, Visit, type Due } from '../limits/visit.js';
+import { reportDenial, reportLimits } from '../limits/report.js';
+import { Visit, type Due } from '../limits/visit.js';
 import type { Route } from '../routes/route.js';
 import type { SpillwayRuntime } from '../runtime.js';
 import type { MessageCallers } from './message-caller.js';
@@ -51,7 +51,10 @@ export class Message {
   }
 
   private charge(due: Due): Maybe<boolean> {
-    if (due === DENIED) return this.refuse(DENIAL);
+    if (!Array.isArray(due)) {
+      reportDenial(this.runtime.events, this.visit, due);
+      return this.refuse(DENIAL);
+    }
     const checks: RouteCheck[] = [];
     for (const check of due) (countsSlots(check) ? this.slots : checks).push(check);
     if (checks.length === 0) return true;

@@ -19,6 +19,7 @@ export function LimitDialog({ route, priority, limits }: Props) {
   const [dimension, setDimension] = useState(limits[0]?.dimension ?? 'ip');
   const [chosenPriority, setPriority] = useState<string | undefined>(priority);
   const current = limits.find((limit) => limit.dimension === dimension);
+  const currentRates = current?.rules?.map(({ rate }) => rate).join(', ') ?? '';
   const dimensions = [
     ...new Set([...limits.map((limit) => limit.dimension), 'ip', 'user', 'total', ...dimensionsOf(state)]),
   ];
@@ -27,7 +28,10 @@ export function LimitDialog({ route, priority, limits }: Props) {
     const rates = rate ? rate.split(/(?<!\d)\s*,\s*/) : [];
     await api('POST', '/overrides', {
       route,
-      limits: rate ? { [dimension]: rates.length === 1 ? rate : rates } : undefined,
+      limits:
+        rate && (rate !== currentRates || chosenPriority === priority)
+          ? { [dimension]: rates.length === 1 ? rate : rates }
+          : undefined,
       priority: chosenPriority === priority ? undefined : chosenPriority,
       for: lasts,
       reason,
@@ -53,7 +57,9 @@ export function LimitDialog({ route, priority, limits }: Props) {
           hint="Replaces all of its rules. Write 100/min, several rates with commas between, or off."
         >
           <input
+            key={dimension}
             name="rate"
+            defaultValue={currentRates}
             autofocus
             autocomplete="off"
             autocapitalize="off"

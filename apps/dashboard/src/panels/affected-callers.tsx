@@ -73,7 +73,7 @@ export function AffectedCallers({ brief = false }) {
       note={
         brief
           ? undefined
-          : 'Ranked by recent limit hits across the fleet. A caller is dropped after five quiet minutes.'
+          : 'Ranked by recent limit hits and denials across the fleet. A caller is dropped after five quiet minutes.'
       }
       action={brief && <a href="#callers">All callers</a>}
     >

@@ -18,13 +18,15 @@ const CHOICES = [
   },
 ] as const;
 
-function noteOn({ override, cause, degradeAbove }: FeatureView, now: number): string {
+function noteOn({ override, cause, degradeAbove, restoreBelow }: FeatureView, now: number): string {
   if (override) return `Set by an operator, ${ends(override.expiresAt, now)}`;
-  if (cause) return cause === 'policy' ? 'Degraded by a preset or the policy file' : `Degraded by ${cause}`;
-  const thresholds = Object.entries(degradeAbove ?? {}).map(
-    ([signal, value]) => `${signal} ${signalValue(signal, value)}`,
+  if (cause === 'policy') return 'Degraded by a preset or the policy file';
+  const [above, below] = [degradeAbove, restoreBelow].map((thresholds) =>
+    Object.entries(thresholds ?? {}).map(([signal, value]) => `${signal} ${signalValue(signal, value)}`),
   );
-  return thresholds.length > 0 ? `Degrades above ${thresholds.join(' or ')}` : 'Follows the level';
+  const returns = below?.length ? `; returns below ${below.join(' and ')}` : '';
+  if (cause) return `Degraded by ${cause}${returns}`;
+  return above?.length ? `Degrades above ${above.join(' or ')}${returns}` : 'Follows the level';
 }
 
 function Feature({ feature }: { feature: FeatureView }) {

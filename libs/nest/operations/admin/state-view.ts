@@ -32,11 +32,12 @@ async function headroomByBudget({ runtime }: Desk): Promise<Map<string, number>>
 }
 
 function featureViews({ runtime, store }: Desk, reports: readonly InstanceReport[]): FeatureView[] {
-  return runtime.features.list().map(({ name, priority, cause, degradeAbove, override }) => ({
+  return runtime.features.list().map(({ name, priority, cause, degradeAbove, restoreBelow, override }) => ({
     name,
     priority,
     cause,
     degradeAbove,
+    restoreBelow,
     degradedOn: reports.filter(({ degraded }) => degraded.includes(name)).length,
     override: override && {
       degraded: override.degraded,

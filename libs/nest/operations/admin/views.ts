@@ -58,6 +58,7 @@ export interface FeatureView {
   /** As the answering instance sees it. */
   cause?: string;
   degradeAbove?: Readonly<Record<string, number>>;
+  restoreBelow?: Readonly<Record<string, number>>;
   override?: { degraded: boolean; expiresAt?: number };
 }
 

@@ -16,7 +16,7 @@ export const CPU_WORK = { cpuMs: 4 };
 export const POOL_WORK = { waitMs: 40, poolSize: 10 };
 
 /** The best of the `under-pressure-tuning` suite. */
-export const UNDER_PRESSURE = { sampleInterval: 10, maxEventLoopDelay: 20 };
+export const UNDER_PRESSURE = { sampleInterval: 50, maxEventLoopDelay: 20 };
 
 export const SIDES = {
   ours: { protection: 'spillway' },

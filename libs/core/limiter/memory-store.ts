@@ -27,9 +27,9 @@ export class MemoryStore {
   }
 
   consume(checks: readonly Check[], now = this.now()): Verdict {
-    const tallies = new Array<Tally>(checks.length);
+    const tallies: Tally[] = [];
     this.consumeFrom(0, checks, now, true, tallies);
-    return verdictAt(checks, tallies, 0);
+    return verdictAt(checks, tallies.length > 1 ? tallies.toReversed() : tallies, 0);
   }
 
   giveBack(check: Check, receipt: Receipt): void {
@@ -58,7 +58,7 @@ export class MemoryStore {
     return Math.floor(this.clock());
   }
 
-  /** Tries one check, learns from the rest whether the request passes, and only then settles it. */
+  /** Tries one check, learns from the rest whether the request passes, and only then settles it: the last first. */
   private consumeFrom(
     index: number,
     checks: readonly Check[],
@@ -72,7 +72,7 @@ export class MemoryStore {
     const fits = this.fits(check, state, now);
     allowed &&= fits || check.meter.rule.shadow;
     if (index + 1 < checks.length) allowed = this.consumeFrom(index + 1, checks, now, allowed, tallies);
-    tallies[index] = this.settle(check, state, now, fits, allowed);
+    tallies.push(this.settle(check, state, now, fits, allowed));
     return allowed;
   }
 

@@ -49,11 +49,16 @@ export async function capacityOf(adapter, work) {
   const load = (path, ms) =>
     generator.call('closedLoop', { port: app.port, request: { path }, connections: 20, ms });
   await load('/ping', sized(300, 20));
-  const { count, ms, statuses } = await load('/r', sized(1200, 200));
-  checkStatuses(statuses, 200, 'the unprotected app');
+  // The best of a few turns, since a low capacity would flatter every goodput.
+  let capacity = 0;
+  for (let turn = 0; turn < sized(4, 1); turn++) {
+    const { count, ms, statuses } = await load('/r', sized(1200, 200));
+    checkStatuses(statuses, 200, 'the unprotected app');
+    capacity = Math.max(capacity, (1000 * count) / ms);
+  }
   await Promise.all([app.stop(), generator.stop()]);
-  capacities.set(id, (1000 * count) / ms);
-  return capacities.get(id);
+  capacities.set(id, capacity);
+  return capacity;
 }
 
 /** Sends `streams` to a new app of that `spec`, and gives every request's record. `before(app)` runs just ahead of them. */

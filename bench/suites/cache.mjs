@@ -39,7 +39,7 @@ async function hits(adapter, { answerBytes, paths, connections }) {
     connections,
     request,
   }));
-  const { ours, ...peers } = pick(await compareRequests(sides, { warmUpMs: 2000, rounds: 7 }), 'cpuUs');
+  const { ours, ...peers } = pick(await compareRequests(sides, { warmUpMs: 4000, rounds: 11 }), 'cpuUs');
   for (const [name, app] of Object.entries(apps)) {
     const loads = await app.call('runs');
     check(loads <= paths + 1, `${name} ran the handler ${loads} times for ${paths} paths`);

@@ -55,7 +55,7 @@ async function everythingOn(adapter, callers) {
     '@nestjs/throttler': startPlain({ adapter, redis, protection: 'throttler', ...ROOMY_FOR_PEERS }),
   };
   const sides = mapValues(apps, (app) => side(app, { callers }));
-  const { ours, ...peers } = await cpuOf(sides, { warmUpMs: 1500, rounds: 7 });
+  const { ours, ...peers } = await cpuOf(sides, { warmUpMs: 4000, rounds: 11 });
   return against(undefined, ours, peers, adapter === 'fastify' ? ratioAtMost(1.1) : undefined);
 }
 

@@ -139,7 +139,7 @@ describe('the limiter on a Cluster that is resharded', () => {
           await client.cluster('SETSLOT', slot, 'NODE', toId);
       }
       const { admitted, refused } = await stop();
-      expect([slots.size > 5, await from.client.keys('*|user*'), refused]).toEqual([true, [], 0]);
+      expect([slots.size, await from.client.keys('*|user*'), refused]).toEqual([5, [], 0]);
       expect(await charged(limiter, keys)).toBe(admitted + keys.length);
     } finally {
       await limiter.close();

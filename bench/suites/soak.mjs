@@ -13,8 +13,11 @@ const SHARED_LIMIT = 200;
 const EVER_NEW = 2 ** 24;
 const EXPECTED_STATUSES = new Set([200, 201, 202, 429, 503]);
 
-/** The keys that are meant to have no TTL: BullMQ's own bookkeeping for the queue. */
-const KEPT = [/:(meta|id|events|marker|pc)$/];
+/** Of the keys that docs/formats.md lists as having no TTL, those that outlast a drained queue. */
+const KEPT = [
+  /:cache1\}:(meta|tombstones|recency|sizes)$/,
+  /:queue1\}:(meta|kept|requests:(meta|id|events|marker|pc))$/,
+];
 
 /** Whatever is stored lives a minute or less, so that ten minutes can show it level off. */
 const ROUTES = [
@@ -112,7 +115,7 @@ async function soak() {
     {
       work: 'errors and timeouts',
       ours: sum(unexpected.map(([, count]) => count)),
-      note: JSON.stringify(statuses),
+      note: `of ${figure(sum(Object.values(statuses)))} requests`,
       target: atMost(0),
     },
     {
@@ -124,7 +127,7 @@ async function soak() {
     {
       work: 'keys with no TTL that are not listed as kept',
       ours: strays.length,
-      note: (strays.length > 0 ? strays : lasting).slice(0, 10).join(' '),
+      note: strays.slice(0, 10).join(' '),
       target: atMost(0),
     },
   ];

@@ -52,6 +52,7 @@ const steps = fc.record({
   gapMs: fc.oneof(
     { arbitrary: fc.nat(40), weight: 6 },
     { arbitrary: fc.nat(1200), weight: 3 },
+    fc.constantFrom(0.125, 999.875),
     fc.constantFrom(30_000, 61_000),
   ),
   kind: fc.constantFrom(...Array(12).fill(CONSUME), GIVE_BACK, GIVE_BACK, RENEW, FORGET),

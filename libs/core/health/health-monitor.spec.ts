@@ -157,6 +157,7 @@ it('reads a saturated thread as a full CPU, and the machine without a subprocess
   const { cpu, heap } = vitals.sample(0, 5);
   expect(cpu).toBe(1);
   if (vitals.host) await until(() => vitals.host.memory.read(0) > 0 && vitals.host.cpu.read(0) >= 0);
+  await until(() => Object.values(vitals.host ?? {}).every((gauge: any) => gauge.askedAtMs === undefined));
   expect(heap).toBeGreaterThan(0);
   for (const spy of spies) expect(spy).not.toHaveBeenCalled();
 });

@@ -37,7 +37,7 @@ export class KnownRefusals {
       const heardAt = this.clock();
       const { waitMs, resetMs } = tally;
       const remaining = lockout ? 0 : Math.max(0, Math.floor(tally.free));
-      // Redis counts in whole milliseconds, so its wait may end up to one sooner than it says.
+      // The reply took a moment to come, so the wait ends a little sooner than it says.
       this.table.set(
         meter.id,
         key,

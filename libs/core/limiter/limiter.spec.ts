@@ -51,6 +51,15 @@ describe('the limiter on a fake clock', () => {
     expect(await passes(2, rule)).toBe(1);
   });
 
+  it.each(['sliding-window', 'sliding-log', 'fixed-window'])(
+    'ends no %s early by rounding its time',
+    async (algorithm) => {
+      const allowed = [];
+      for (now of [0.875, 1000.125, 1000.875]) allowed.push(await passes(1, { rate: '1/s', algorithm }));
+      expect(allowed).toEqual([1, 0, 1]);
+    },
+  );
+
   it.each(ALGORITHM_NAMES)('grants nothing under %s when time steps back and returns', async (algorithm) => {
     const rule = { rate: '1/10s', algorithm };
     const allowed = [];

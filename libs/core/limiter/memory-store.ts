@@ -54,8 +54,9 @@ export class MemoryStore {
     this.lockouts.clear();
   }
 
+  /** As fine as `prelude.lua` has it. */
   private now(): number {
-    return Math.floor(this.clock());
+    return Math.floor(this.clock() * 1024) / 1024;
   }
 
   /** Tries one check, learns from the rest whether the request passes, and only then settles it: the last first. */

@@ -13,6 +13,8 @@ local pack, unpackFrom, sub = struct.pack, struct.unpack, string.sub
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 local EPSILON, CHANGED_AT, BODY = 1e-9, 9, 17
 local algorithms = {}
+-- In whole milliseconds a window could end up to one too soon. 1/1024ths keep sums of times exact.
+now = now + floor(time[2] % 1000 * 1.024) / 1024
 
 local function fitting(free, cost, wanted)
   if wanted == 0 then return 0 end

@@ -20,7 +20,7 @@ export interface Charge {
   readonly ticket: number;
 }
 
-/** Pure functions of state and whole milliseconds. Each has a twin in the Lua file of the same name. */
+/** Pure functions of state and time. Each has a twin in the Lua file of the same name. */
 export interface Arithmetic {
   fresh(now: number): State;
   /** Permits free now, to a request that wants `cost`. Negative when the limit has been lowered. */

@@ -1,6 +1,6 @@
 import type { Sighting } from './onset.js';
 import type { Pressure } from './pressure.js';
-import type { RouteLoad } from './route-load.js';
+import { targetMsFor, type RouteLoad } from './route-load.js';
 
 const FLOOR = 4;
 const WINDOW_MS = 100;
@@ -45,7 +45,7 @@ export class LimitEstimate {
   ) {
     this.cut = { atMs: nowMs, perMs, latencyMs };
     this.fullPerMs = perMs;
-    this.limit = Math.max(FLOOR, perMs * Math.min(2 * baselineMs + 10, latencyMs / 2));
+    this.limit = Math.max(FLOOR, perMs * Math.min(targetMsFor(baselineMs), latencyMs / 2));
     this.firstBaselineMs = baselineMs;
     this.latestMs = latencyMs;
     this.draining = { sinceMs: nowMs, answers: 0 };
@@ -106,7 +106,7 @@ export class LimitEstimate {
     // A backlog that stands in the event loop delays probes and rungs too, so it is kept shorter.
     const tight = this.pressure.loopBusy && this.pressure.shedding;
     const { baselineMs } = this;
-    return Math.min(2 * baselineMs + 10, tight ? 1.1 * baselineMs + 12 : Infinity);
+    return Math.min(targetMsFor(baselineMs), tight ? 1.1 * baselineMs + 12 : Infinity);
   }
 
   private adjust(latencyMs: number, perMs: number, nowMs: number): void {

@@ -11,6 +11,9 @@ const WINDOWS_TO_LEARN = 4;
 const ANSWERS_TO_GUESS = 3;
 const FRESH_MS = 500;
 
+/** The latency at which a route is busy enough to lose no throughput. */
+export const targetMsFor = (baselineMs: number) => 2 * baselineMs + 10;
+
 /**
  * One route's latency. A route is saturated when its latency keeps rising while its throughput does not:
  * a slow route, a step in a dependency's latency and a jump in concurrency all lack that sign.
@@ -41,9 +44,8 @@ export class RouteLoad {
   private markMs = 0;
   private perMsAtFirstRise = 0;
 
-  /** The latency at which it is busy enough to lose no throughput. */
   get targetMs(): number {
-    return 2 * this.baselineMs + 10;
+    return targetMsFor(this.baselineMs);
   }
 
   /** After this long, a request that others have overtaken is taken for a stream or a long poll. */

@@ -72,7 +72,7 @@ export class MemoryStore {
     const state = this.open(check, now);
     const fits = this.fits(check, state, now);
     allowed &&= fits || check.meter.rule.shadow;
-    if (index + 1 < checks.length) allowed = this.consumeFrom(index + 1, checks, now, allowed, tallies);
+    allowed = this.consumeFrom(index + 1, checks, now, allowed, tallies);
     tallies.push(this.settle(check, state, now, fits, allowed));
     return allowed;
   }

@@ -1,7 +1,7 @@
 import { messageOf } from '../config/config-error.js';
 import type { RedisRole } from '../events/event-map.js';
 import type { SpillwayEvents } from '../events/spillway-events.js';
-import { monotonicClock } from '../time/clock.js';
+import { monotonicClock, untilNextSecondMs } from '../time/clock.js';
 import { isCluster, openClient, type RedisClient, type RedisTarget } from './target.js';
 import { Watchdog } from './watchdog.js';
 
@@ -19,9 +19,7 @@ export interface LinkOptions {
 }
 
 const FIRST_CONTACT_MS = 1000;
-const PROBE_WHILE_UP_MS = 1000;
 const PROBE_WHILE_DOWN_MS = 100;
-const EARLY_MS = 20;
 
 /** A connection with a deadline on every command, and a breaker that stops asking once one has failed. */
 export class RedisLink {
@@ -141,10 +139,8 @@ export class RedisLink {
   private scheduleProbe(): void {
     clearTimeout(this.probeTimer);
     if (this.state === 'closed') return;
-    // On the second, so that an idle process wakes once for all its links. A timer may fire a little early.
-    const delayMs = this.up
-      ? PROBE_WHILE_UP_MS + EARLY_MS - ((monotonicClock() + EARLY_MS) % PROBE_WHILE_UP_MS)
-      : PROBE_WHILE_DOWN_MS;
+    // On the second, so that an idle process wakes once for all its links.
+    const delayMs = this.up ? untilNextSecondMs(monotonicClock()) : PROBE_WHILE_DOWN_MS;
     this.probeTimer = setTimeout(() => void this.probe(), delayMs).unref();
   }
 

@@ -8,6 +8,7 @@ import type { PolicyFile } from '../../core/policy/policy-file.js';
 import { MemoryStore } from '../../core/policy/store/memory-store.js';
 import { RedisStore } from '../../core/policy/store/redis-store.js';
 import { ignoreOutage, type Store } from '../../core/policy/store/store.js';
+import { untilNextSecondMs } from '../../core/time/clock.js';
 import type { SpillwayRuntime } from '../runtime.js';
 import type { Desk } from './desk.js';
 
@@ -47,8 +48,7 @@ function beat({ runtime, store, book, insight }: Desk): Stop {
   let beats = 0;
   let timer: NodeJS.Timeout;
   const next = () => {
-    // A timer can fire a millisecond early, which must not make two beats of one second.
-    timer = setTimeout(next, 1000 - ((store.now() + 20) % 1000) + 20).unref();
+    timer = setTimeout(next, untilNextSecondMs(store.now())).unref();
     const synced = ++beats % SYNC_CLOCK_EVERY_BEATS === 0 && store.syncClock().catch(ignoreOutage);
     Promise.all([insight.tick(), book.follow(), synced]).catch((error: unknown) =>
       runtime.events.noticeOnce('error', `Keeping up with the fleet failed: ${messageOf(error)}`),

@@ -50,7 +50,7 @@ export class CacheFill {
     this.timer = setTimeout(() => void this.fallback('timeout'), this.rung.timeout);
     exchange.onClose(() => {
       clearTimeout(this.timer);
-      const wroteForItself = !this.answered && !this.preempted && responder.raw.headersSent;
+      const wroteForItself = !this.answered && this.sent;
       if (wroteForItself) this.load?.abandon();
     });
   }
@@ -91,11 +91,18 @@ export class CacheFill {
     return matchesEtag(this.ifNoneMatch, headers.etag) ? notModified({}) : undefined;
   }
 
+  /** The handler's own answer has gone out, and not a stored one in its place. */
+  private get sent(): boolean {
+    return this.passage.responder.raw.headersSent && !this.preempted;
+  }
+
   /** An answer that was never sent has not met the plugin that would have marked it as one caller's. */
   private get mayHideCookie(): boolean {
-    const { req, responder } = this.passage;
-    const sent = responder.raw.headersSent && !this.preempted;
-    return !sent && this.rung.scope !== 'user' && ('session' in req || settingCookies.has(this.rung));
+    return (
+      !this.sent &&
+      this.rung.scope !== 'user' &&
+      ('session' in this.passage.req || settingCookies.has(this.rung))
+    );
   }
 
   /** Session and cookie plugins add `Set-Cookie` at the last moment. */
@@ -107,7 +114,7 @@ export class CacheFill {
       done = true;
     };
     queueMicrotask(() => {
-      if (responder.raw.headersSent && !this.preempted) return once();
+      if (this.sent) return once();
       responder.raw.once('prefinish', once);
       exchange.onClose(() => setImmediate(once));
     });

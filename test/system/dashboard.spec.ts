@@ -139,6 +139,7 @@ test('presets, features, the queue and a lookup work by keyboard alone', async (
   expect(await focused()).toBe('Apply under-attack');
   await press('Apply under-attack');
   await press('Apply');
+  await closed();
   await sees('Degraded by a preset');
   expect(await focused()).toBe('Lift under-attack');
   await press('Restore');
@@ -164,6 +165,21 @@ test('presets, features, the queue and a lookup work by keyboard alone', async (
   await page.keyboard.press('Tab');
   await press('Reset');
   await sees('5 of 5');
+});
+
+test('a dialog that is opened just as the last one closes stays open', async () => {
+  await open();
+  await goTo('Controls');
+  await button('Pause').click();
+  // A browser reports a dialog's closing in a later task, which a quick key press can overtake.
+  await page.evaluate(`new Promise((resolve) => {
+    const named = (name) => [...document.querySelectorAll('button')].find((one) => one.textContent === name);
+    document.querySelector('dialog').addEventListener('close', () => setTimeout(resolve));
+    named('Cancel').click();
+    named('Pause').click();
+  })`);
+  await confirm('Pause');
+  await sees('Paused: deferred requests');
 });
 
 test("callers' text stays text, and no page is wider than a phone", async () => {

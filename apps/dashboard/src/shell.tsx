@@ -1,5 +1,5 @@
 import type { StateView } from '#admin-api';
-import type { ComponentChildren } from 'preact';
+import { Fragment, type ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { connect, type Session } from './api.js';
 import { Banners } from './banners.js';
@@ -44,7 +44,7 @@ function usePage() {
 export function Shell({ session, onSignOut }: { session: Session; onSignOut: (why?: string) => void }) {
   const api = useMemo(() => connect(session), [session]);
   const [version, setVersion] = useState(0);
-  const [dialog, show] = useState<ComponentChildren>(undefined);
+  const [dialog, setDialog] = useState<{ key: number; content?: ComponentChildren }>({ key: 0 });
   const [toast, setToast] = useState('');
   const { data: state, receivedAt, error } = usePoll<StateView>(api, '/state', 1000, version);
   const { id, title, Page } = usePage();
@@ -63,6 +63,8 @@ export function Shell({ session, onSignOut }: { session: Session; onSignOut: (wh
     scrollTo(0, 0);
   }, [title, state?.namespace]);
 
+  // Each dialog gets an element of its own, even if the last one has not gone yet.
+  const show = (content?: ComponentChildren) => setDialog(({ key }) => ({ key: key + 1, content }));
   const changed = (message: string) => {
     setToast(message);
     setVersion((before) => before + 1);
@@ -98,7 +100,7 @@ export function Shell({ session, onSignOut }: { session: Session; onSignOut: (wh
             <div class={old ? 'page old' : 'page'}>
               <Page />
             </div>
-            {dialog}
+            <Fragment key={dialog.key}>{dialog.content}</Fragment>
           </DeskContext.Provider>
         )}
         <div class="toast" role="status">

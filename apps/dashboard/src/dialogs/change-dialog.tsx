@@ -42,8 +42,10 @@ export function ChangeDialog({ title, about, confirm, danger, lasting, submit, c
     }
     setBusy(false);
   };
+  // The event comes in a later task, when another dialog may have taken this one's place.
+  const closed = () => dialog.current && show();
   return (
-    <dialog ref={dialog} aria-label={title} onClose={() => show()}>
+    <dialog ref={dialog} aria-label={title} onClose={closed}>
       <form onSubmit={(event) => void send(valuesOf(event))}>
         <h2>{title}</h2>
         {about && <p class="about">{about}</p>}

@@ -7,8 +7,6 @@ import type { Random } from './random.js';
 export type Faults = Record<string, () => Promise<void>>;
 
 const PATIENT = { timeoutMs: 60_000, intervalMs: 50 };
-/** Instances look for replicas once a second. A Sentinel with its usual periods takes longer to find one. */
-const REPLICA_NOTICED_MS = 1100;
 
 async function freeze(server: TestRedis, ms: number) {
   server.freeze();
@@ -64,7 +62,6 @@ export function queueFaults(queue: Awaited<ReturnType<typeof startSentinel>>, ra
   const fault = (strike: (pair: Awaited<ReturnType<typeof roles>>) => Promise<unknown>) => async () => {
     await strike(await until(async () => (await whole()) && roles(), PATIENT));
     await until(whole, PATIENT);
-    await sleep(REPLICA_NOTICED_MS);
   };
   const comeBack = async (old: TestRedis) => {
     await replaced(old);

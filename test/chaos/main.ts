@@ -29,9 +29,10 @@ const stream = (name: string) => seeded(goal.seed, name);
 
 const [limits, queue] = await Promise.all([startRedis(), startSentinel({ durable: true })]);
 const secret = randomBytes(16).toString('hex');
-const defer = { redis: queue.target, secret, maxDepth: MAX_DEPTH, maxPerCaller: MAX_DEPTH };
+const bounds = { maxDepth: MAX_DEPTH, maxPerCaller: MAX_DEPTH };
+const defer = { redis: queue.target, secret, ...bounds, waitForReplicas: noWait ? 0 : undefined };
 const spillway = { redis: limits.url, namespace: 'chaos', defer };
-const fleet = await startOrderFleet(3, { rate: LIMIT, noWait, spillway });
+const fleet = await startOrderFleet(3, { rate: LIMIT, spillway });
 
 const startedAt = Date.now();
 const clients = new Clients(fleet, stream('orders'));
@@ -71,7 +72,8 @@ try {
 
   // Without WAIT, losses are what the run is there to count.
   const failures = noWait ? [] : Object.values(broken).flat();
-  for (const failure of [...failures.slice(0, 10), ...fleet.crashes]) console.error(failure);
+  for (const order of failures.slice(0, 5)) console.error(JSON.stringify(order));
+  for (const output of fleet.crashes) console.error(output);
   if (!reached()) console.error('The run ran out of time before it had enough orders and faults.');
   process.exitCode = failures.length + fleet.crashes.length > 0 || !reached() ? 1 : 0;
 } finally {

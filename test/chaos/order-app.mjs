@@ -2,14 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Body, Controller, Module, Post } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { Redis } from 'ioredis';
 import Sqlite from 'libsql';
 import { Defer, enableGracefulShutdown, RateLimit, SpillwayModule } from 'nestjs-spillway';
 
-const { adapter, database, rate, idempotent, noWait, spillway } = JSON.parse(process.env.ORDER_APP);
-
-// Shows what asynchronous replication alone would lose: every write passes for confirmed.
-if (noWait) Redis.prototype.wait = () => Promise.resolve(1);
+const { adapter, database, rate, idempotent, spillway } = JSON.parse(process.env.ORDER_APP);
 
 const sqlite = new Sqlite(database);
 sqlite.exec('PRAGMA busy_timeout = 10000; PRAGMA synchronous = OFF');

@@ -11,7 +11,6 @@ export interface OrderAppSettings {
   rate: string;
   spillway: object;
   idempotent?: boolean;
-  noWait?: boolean;
 }
 
 export type OrderFleet = Awaited<ReturnType<typeof startOrderFleet>>;

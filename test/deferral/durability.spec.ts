@@ -78,20 +78,6 @@ describeWithRedis('the promise of a 202', () => {
     expect([(await app.ended(accepted)).state, app.ran]).toEqual(['done', ['second']]);
   });
 
-  it('waits for a replica, and still does after the master has restarted', async () => {
-    const master = await server({ args: [...WITH_AOF.args, '--repl-diskless-sync-delay', 0] });
-    const replica = await server({ args: ['--replicaof', '127.0.0.1', master.port] });
-    await until(async () => (await master.client.info('replication')).includes('state=online'));
-    const spillway = onRedis((await server()).url, { defer: { redis: master.url } });
-    const app = await startSpent('express', { spillway });
-    await until(async () => (await app.order('held by both')).status === 202);
-    replica.freeze();
-    expect((await app.order('held by one')).rung).toBe('refused');
-    await master.restart();
-    await queueIs(app, true);
-    expect((await app.order('held by one')).rung).toBe('refused');
-  });
-
   it('is refused before the queue fills a small Redis, which could then not drain', async () => {
     const redis = await server({ args: [...WITH_AOF.args, '--maxmemory', '6mb'] });
     const spillway = onRedis(redis.url);

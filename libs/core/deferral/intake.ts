@@ -51,6 +51,7 @@ const BOUNDS = {
   wait: 'it could not run in time',
 };
 const UNAVAILABLE: Admittance = { kind: 'declined', why: 'the queue is unavailable' };
+const UNCONFIRMED: Admittance = { kind: 'declined', why: 'a replica of the queue is not answering' };
 
 /**
  * Takes requests in. A request is stored unarmed and cannot run until it is armed, so one that is
@@ -86,7 +87,7 @@ export class Intake {
       };
       store.link.gatherWrites();
       await store.jobs.add(job.route, { sealed }, options);
-      return store.durability.confirm(client);
+      return store.confirm(client);
     });
     if ('kind' in opened) return opened;
 
@@ -106,9 +107,7 @@ export class Intake {
   async claim(submission: Submission): Promise<Admittance | { kind: 'claimed'; run: Run }> {
     const token = newToken();
     const details = { record: { bytes: 0, direct: true } } as const;
-    const opened = await this.open(submission, token, details, (client) =>
-      this.store.durability.confirm(client),
-    );
+    const opened = await this.open(submission, token, details, (client) => this.store.confirm(client));
     return 'kind' in opened ? opened : { kind: 'claimed', run: this.runs.keep(idOf(token), idOf(token)) };
   }
 
@@ -152,14 +151,14 @@ export class Intake {
     const sealedIdentity = identity && sealMessage(this.sealer, 'identity', id, identity);
 
     for (let looks = 1; store.link.state !== 'down'; looks++) {
-      const attempt = async (client: RedisClient): Promise<Opened | undefined> => {
+      const attempt = async (client: RedisClient): Promise<Opened | Admittance> => {
         const opened = await store.ledger.open(client, opening, sealedIdentity);
-        return opened.outcome !== 'opened' || (await secure(client)) ? opened : undefined;
+        return opened.outcome !== 'opened' || (await secure(client)) ? opened : UNCONFIRMED;
       };
-      const opened = await store.link.run(attempt).catch(() => undefined);
-      if (opened === undefined) {
+      const opened = await store.link.run(attempt).catch(() => UNAVAILABLE);
+      if ('kind' in opened) {
         void store.insist({ id, step: 'abandon' });
-        break;
+        return opened;
       }
       if (opened.outcome === 'opened') return opened;
       if (opened.outcome !== 'repeat') return { kind: 'declined', why: BOUNDS[opened.outcome] };

@@ -20,6 +20,7 @@ export const deferralSchema = z.strictObject({
     ),
   ),
   acceptVolatileRedis: z.boolean().default(false),
+  waitForReplicas: z.int().min(0).optional(),
   deadline: duration.prefault('250ms'),
   role: z.enum(['both', 'serve', 'drain']).default('both'),
   concurrency: count.default(32),

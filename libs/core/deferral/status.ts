@@ -70,7 +70,7 @@ export class StatusDesk {
     const stepped = await this.store.link.run((client) =>
       this.store.stepDurably(client, { id, step: 'cancel' }),
     );
-    if (stepped === undefined) throw new Error('No replica has confirmed the cancellation');
+    if (stepped === undefined) throw new Error('A replica has not confirmed the cancellation');
     if (stepped.outcome !== 'known') return undefined;
     this.endings.spread(id);
     return this.read(stepped);

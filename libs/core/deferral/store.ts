@@ -3,7 +3,7 @@ import type { Queue } from 'bullmq';
 import type { SpillwayEvents } from '../events/spillway-events.js';
 import { RedisLink } from '../redis/redis-link.js';
 import type { RedisClient, RedisTarget } from '../redis/target.js';
-import { Durability } from './ledger/durability.js';
+import { Durability, WAIT_MS } from './ledger/durability.js';
 import { Ledger, type Step, type Stepped } from './ledger/ledger.js';
 import type { DeferralSettings } from './options.js';
 
@@ -21,6 +21,9 @@ const BACKGROUND_DEADLINE_MS = 2000;
 const RETRY_MS = 100;
 const MAX_RETRY_MS = 600_000;
 const MAX_RETRYING = 10_000;
+const UNCONFIRMED =
+  `A replica of the queue's Redis did not confirm a write within ${WAIT_MS} ms. While that lasts, @Defer refuses ` +
+  'and queued requests do not start. To leave out a replica that is always this slow, set defer.waitForReplicas.';
 
 /** The queue's Redis: BullMQ's queue and our ledger, on one connection so that one `WAIT` covers both. */
 export class QueueStore {
@@ -39,7 +42,7 @@ export class QueueStore {
     readonly bullmq: typeof import('bullmq'),
   ) {
     this.ledger = new Ledger(`spillway:${namespace}:{${namespace}:queue1}`);
-    this.durability = new Durability(this.ledger.key, settings.acceptVolatileRedis);
+    this.durability = new Durability(this.ledger.key, settings);
     const probe = (client: RedisClient) => this.probe(client);
     this.link = new RedisLink({ target, role: 'queue', deadlineMs: settings.deadline, events, probe });
   }
@@ -53,10 +56,17 @@ export class QueueStore {
     return this.link.run(send, BACKGROUND_DEADLINE_MS);
   }
 
-  /** Takes a step, and resolves to nothing if there are replicas and none has confirmed it. */
+  /** Resolves to whether the replicas, if there are any, have all that was written on `client`. */
+  async confirm(client: RedisClient): Promise<boolean> {
+    const confirmed = await this.durability.confirm(client);
+    if (!confirmed) this.events.noticeOnce('warn', UNCONFIRMED);
+    return confirmed;
+  }
+
+  /** Takes a step, and resolves to nothing unless the replicas have confirmed it. */
   async stepDurably(client: RedisClient, step: Step, result?: Buffer): Promise<Stepped | undefined> {
     const stepped = await this.ledger.step(client, step, result);
-    return (await this.durability.confirm(client)) ? stepped : undefined;
+    return (await this.confirm(client)) ? stepped : undefined;
   }
 
   /** Repeats a step until Redis has it. Resolves to nothing if it gave up, or the store closed. */

@@ -14,6 +14,8 @@ export default {
   testTimeout: 30_000,
   // The suites mostly wait for servers, so Jest's default of one worker on two cores is slow.
   maxWorkers: '100%',
+  // Failures are repeated at the end, which is the part of a long log that gets read.
+  reporters: [['default', { summaryThreshold: 0 }]],
   transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: [

@@ -121,7 +121,8 @@ export async function startApp(adapter: Adapter, spec: AppSpec) {
   await app.listen(0, '127.0.0.1');
 
   const url = `http://127.0.0.1:${app.getHttpServer().address().port}`;
-  const agent = new Agent({ keepAlive: true, maxSockets: 128 });
+  // Only an agent with a timeout heeds the server's, and drops an idle connection before the server does.
+  const agent = new Agent({ keepAlive: true, maxSockets: 128, timeout: 60_000 });
   const call = (path: string, options?: Call) => send(url + path, options, agent);
   const started = {
     nest: app,

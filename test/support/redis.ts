@@ -57,17 +57,10 @@ async function startWatcher(masterPort: number, binary?: string) {
     `sentinel failover-timeout ${MASTER_NAME} 2000`,
   ].join('\n');
   const sentinel = await startRedis({ binary, config, args: ['--sentinel'] });
-  // At the default periods, discovery and demoting the old master take ten seconds each.
-  await sentinel.client.call(
-    'sentinel',
-    'debug',
-    'info-period',
-    200,
-    'ping-period',
-    200,
-    'publish-period',
-    200,
-  );
+  // At the default periods, discovery and demoting the old master take ten seconds each. A sentinel undoes a
+  // promotion that it has not been told of in four publish periods, and the leader needs a second to notice one.
+  const periods = { 'info-period': 200, 'ping-period': 200, 'publish-period': 700 };
+  await sentinel.client.call('sentinel', 'debug', ...Object.entries(periods).flat());
   return sentinel;
 }
 

@@ -14,13 +14,16 @@ describeWithRedis('100,000 distinct queries', () => {
     const spillway = onRedis(redis.url, { admission: false, cache: { localBytes: 2 * MIB } });
     const apps = [await startPages('express', { spillway }), await startPages('fastify', { spillway })];
     for (const { origin } of apps) origin.answer = () => 'x'.repeat(500);
-    let [sent, answered] = [0, 0];
+    let sent = 0;
+    const statuses: Record<number, number> = {};
     const caller = async () => {
-      while (sent < QUERIES)
-        if ((await apps[sent % 2].call(`/pages/1?x=${sent++}`)).status === 200) answered++;
+      while (sent < QUERIES) {
+        const { status } = await apps[sent % 2].call(`/pages/1?x=${sent++}`);
+        statuses[status] = (statuses[status] ?? 0) + 1;
+      }
     };
     await Promise.all(times(64, 0).map(caller));
-    expect(answered).toBe(QUERIES);
+    expect(statuses).toEqual({ 200: QUERIES });
 
     for (const { runtime } of apps) expect(runtime.cache.local.bytes).toBeLessThanOrEqual(2 * MIB);
     const keys = await redis.client.keys('*cache1*');

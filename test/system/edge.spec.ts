@@ -33,7 +33,7 @@ async function startNginx(shops: { url: string }[]): Promise<Proxy> {
 
 /** Every address in 127.0.0.0/8 is loopback, so each test can be a caller of its own. */
 function callerAt(localAddress: string, { url }: Proxy) {
-  const agent = new Agent({ localAddress, keepAlive: true, maxSockets: 16 });
+  const agent = new Agent({ localAddress, keepAlive: true, maxSockets: 16, timeout: 60_000 });
   return (path: string, call?: Call) => send(url + path, call, agent);
 }
 

@@ -102,13 +102,17 @@ describe('the limiter on Sentinel', () => {
     async (fault) => {
       const limiter = createLimiter({ redis: sentinel.target, namespace: fault });
       const stop = keepDeciding(limiter, ['k']);
-      await until(async () => (await sentinel.replica.client.keys(`*${fault}*|k`)).length > 0);
-      await sentinel[fault]();
-      const { admitted, refused } = await stop();
-      const total = await charged(limiter, ['k']);
-      expect([refused, total > 0, total <= admitted]).toEqual([0, true, true]);
-      expect(await sentinel.master.client.keys(`*${fault}*probe*`)).not.toEqual([]);
-      await limiter.close();
+      try {
+        await until(async () => (await sentinel.replica.client.keys(`*${fault}*|k`)).length > 0);
+        await sentinel[fault]();
+        const { admitted, refused } = await stop();
+        const total = await charged(limiter, ['k']);
+        expect([refused, total > 0, total <= admitted]).toEqual([0, true, true]);
+        expect(await sentinel.master.client.keys(`*${fault}*probe*`)).not.toEqual([]);
+      } finally {
+        await stop();
+        await limiter.close();
+      }
     },
     60_000,
   );

@@ -86,7 +86,7 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     if (options.global) config.getGlobalGuards().unshift(guard);
     this.messageHandlers = findMessageHandlers(modules);
     for (const handler of this.messageHandlers)
-      placeMessageEnhancers(handler, options.limits, options.global ? guard : undefined);
+      placeMessageEnhancers(handler, options.global ? guard : undefined);
     // `main.ts` builds the Swagger document before Nest configures this module.
     documentResponses(findHttpHandlers(modules, config), options);
     adapterHost.init$.subscribe(() => this.meetAdapter());

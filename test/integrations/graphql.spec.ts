@@ -44,7 +44,10 @@ class Items {
   many(@Args('count') count: number) {
     return count;
   }
-  @Query(() => String) @RateLimit({ total: { rate: 1, algorithm: 'concurrency' } }) async slow() {
+  @Query(() => String) @RateLimit({ total: { rate: 1, algorithm: 'concurrency' } }) slow() {
+    return this.heavy();
+  }
+  @Query(() => String) async heavy() {
     entered.open();
     await finish.opened;
     return 'done';
@@ -117,14 +120,23 @@ describe.each([
     expect([await refused('{ many(count: 8) }'), await refused('{ many(count: 3) }')]).toEqual([false, true]);
   });
 
-  it('holds a concurrency slot for as long as the resolver runs', async () => {
+  it.each([
+    ['slow', 'the code'],
+    ['heavy', 'an operator'],
+  ])('holds a concurrency slot for as long as %s runs, whose limit is from %s', async (field) => {
     [entered, finish] = [latch(), latch()];
-    const { ask } = await start();
-    const first = ask('{ slow }');
+    const token = 'an-admin-token-for-tests';
+    const { ask, app } = await start({ spillway: { admin: { token } } });
+    await app.call('/spillway/api/overrides', {
+      headers: { authorization: `Bearer ${token}` },
+      body: { route: 'QUERY heavy', limits: { total: { rate: 1, algorithm: 'concurrency' } } },
+    });
+    const query = () => ask(`{ answer: ${field} }`);
+    const first = query();
     await entered.opened;
-    expect((await ask('{ slow }')).errors[0].extensions.code).toBe('TOO_MANY_REQUESTS');
+    expect((await query()).errors[0].extensions.code).toBe('TOO_MANY_REQUESTS');
     finish.open();
-    expect([(await first).data, (await ask('{ slow }')).data]).toEqual([{ slow: 'done' }, { slow: 'done' }]);
+    expect([(await first).data, (await query()).data]).toEqual([{ answer: 'done' }, { answer: 'done' }]);
   });
 
   it('charges module-level limits for root fields, and a field only its own', async () => {

@@ -42,9 +42,12 @@ export class Message {
     return this.charge(this.visit.afterGuards());
   }
 
+  get needsSlots(): boolean {
+    return this.slots.length > 0;
+  }
+
   /** Resolves to the function that gives the slots back. */
   async takeSlots(): Promise<(() => void) | undefined> {
-    if (this.slots.length === 0) return undefined;
     const verdict = await this.runtime.engine.decide(this.slots);
     await this.settle(verdict);
     return this.runtime.engine.hold(verdict.readings);

@@ -1,4 +1,5 @@
 import { ADAPTERS, onRedis } from '../support/app.js';
+import { as } from '../support/auth.js';
 import { cableTo } from '../support/cable.js';
 import { describeWithRedis, startRedis, type RedisServerOptions, type TestRedis } from '../support/redis.js';
 import { until } from '../support/until.js';
@@ -66,6 +67,18 @@ describeWithRedis('the promise of a 202', () => {
       const app = await deploy(old, adapter, { spillway: { ...spillway, redis: redis.url } });
       expect([(await app.ended(accepted)).state, app.ran]).toEqual(['done', ['second']]);
     });
+  });
+
+  it('does not make a request within its limit wait for a frozen queue', async () => {
+    const [limits, queue] = [await server(), await server(WITH_AOF)];
+    const spillway = onRedis(limits.url, { limiter: { deadline: '200ms' }, defer: { redis: queue.url } });
+    const app = await startSpent('express', { spillway, limits: { user: '1/h' } });
+    expect((await app.order('second')).status).toBe(202);
+    queue.freeze();
+    const { status } = await app.order('first', as('bob'));
+    // Had it waited for the queue's own deadline, the queue would count as away by now.
+    expect([status, app.runtime.redisUp.get('queue')]).toEqual([201, true]);
+    queue.thaw();
   });
 
   it('outlives a crash of Redis', async () => {

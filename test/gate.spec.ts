@@ -7,7 +7,16 @@ import { connect } from 'node:http2';
 import { get as getSecurely } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Controller, Get, Param, Post, Req, Sse, UseGuards } from '@nestjs/common';
+import {
+  Controller,
+  Get,
+  Param,
+  Post,
+  Req,
+  ServiceUnavailableException,
+  Sse,
+  UseGuards,
+} from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
 import { HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import {
@@ -19,6 +28,7 @@ import {
   SpillwayHealthIndicator,
 } from 'nestjs-spillway';
 import { Subject } from 'rxjs';
+import { freePort } from '../scripts/process.mjs';
 import { ADAPTERS, startApp } from './support/app.js';
 import { as, AuthGuard } from './support/auth.js';
 import { until } from './support/until.js';
@@ -189,6 +199,27 @@ describe.each(ADAPTERS)('the gate on %s', (adapter) => {
     expect(replies[2].text).toBe('{"status":"error"}');
     healthy = true;
     await until(async () => (await app.call('/status/ready')).status === 200);
+  });
+
+  it.each([
+    ['one that is up has its name', [() => ({ db: { status: 'down' } }), () => ({ db: { status: 'up' } })]],
+    [
+      'its error has details of its own',
+      [() => Promise.reject(new ServiceUnavailableException({ details: { host: 'db' } }))],
+    ],
+  ])('fails readiness for a critical dependency even if %s', async (_, critical) => {
+    const app = await start({ spillway: { health: { critical } } });
+    expect((await app.call('/health/ready')).status).toBe(503);
+  });
+
+  it('reports a lost Redis though a critical dependency is called redis too', async () => {
+    const redis = `redis://127.0.0.1:${await freePort()}`;
+    const health = {
+      critical: [() => ({ redis: { status: 'up' } })],
+      thresholds: { cpu: {}, memory: {}, eventLoop: {} },
+    };
+    const app = await start({ spillway: { redis, namespace: 'lost', health } });
+    expect((await app.call('/health')).json.status).toBe('degraded');
   });
 
   it('leaves the app’s own health route to it, with our indicator inside, even under overload', async () => {

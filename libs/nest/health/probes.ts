@@ -16,6 +16,18 @@ const DEPENDENCY_DEADLINE_MS = 2000;
 
 type Results = Record<string, { status: string; [detail: string]: unknown }>;
 
+const GRAVITY = ['up', 'degraded', 'down'];
+
+const anyDown = (results: Results) => Object.values(results).some((result) => result?.status === 'down');
+
+/** Where two results have one name, the graver stands. */
+function merged(each: Results[]): Results {
+  const entries = each.flatMap((results) => Object.entries(results));
+  return Object.fromEntries(
+    entries.toSorted(([, a], [, b]) => GRAVITY.indexOf(a.status) - GRAVITY.indexOf(b.status)),
+  );
+}
+
 const plain = (code: number, status: string) => jsonAnswer(code, JSON.stringify({ status }));
 const OK = plain(200, 'ok');
 
@@ -47,18 +59,14 @@ export class Probes {
   private async ready(): Promise<Answer> {
     const { phase } = this.runtime;
     if (phase !== 'ready') return plain(503, phase === 'starting' ? 'starting' : 'shutting_down');
-    const down = Object.values(await this.dependencies()).some(({ status }) => status === 'down');
-    return down ? plain(503, 'error') : OK;
+    return anyDown(await this.dependencies()) ? plain(503, 'error') : OK;
   }
 
   /** In Terminus's format. Terminus itself is loaded only for the app's indicators: see `check`. */
   private async summary({ req }: EndpointCall): Promise<Answer> {
     const { runtime } = this;
     const detailed = bearsToken(req, runtime.options.admin.token);
-    const details: Results = {
-      ...componentsOf(runtime, detailed, 'degraded'),
-      ...(await this.dependencies()),
-    };
+    const details = merged([componentsOf(runtime, detailed, 'degraded'), await this.dependencies()]);
     const having = (...statuses: string[]) =>
       Object.entries(details).filter(([, { status }]) => statuses.includes(status));
     const failing = runtime.phase === 'stopping' ? 'shutting_down' : having('down').length > 0 && 'error';
@@ -80,7 +88,7 @@ export class Probes {
         (each) => {
           this.checkedAt = monotonicClock();
           this.checking = undefined;
-          return (this.latest = Object.assign({}, ...each) as Results);
+          return (this.latest = merged(each));
         },
       );
     }
@@ -110,9 +118,10 @@ export class Probes {
     try {
       return (await (await this.terminus).check([indicator as HealthIndicatorFunction])).details;
     } catch (error) {
+      // Terminus throws its own result, and also passes on whatever the indicator threw.
       const failed =
         error instanceof HttpException ? (error.getResponse() as { details?: Results }) : undefined;
-      if (failed?.details === undefined) throw error;
+      if (failed?.details === undefined || !anyDown(failed.details)) throw error;
       return failed.details;
     }
   }

@@ -4,6 +4,7 @@ import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 /** A way to a Redis on loopback that a test can cut, so that one instance loses it and the others do not. */
 export async function cableTo({ port }: { port: number }) {
   const sockets = new Set<Socket>();
+  const silent = new WeakSet<Socket>();
   let whole = true;
   let cutsAt: string | undefined;
   const cut = () => {
@@ -23,8 +24,10 @@ export async function cableTo({ port }: { port: number }) {
         far.destroy();
       });
     }
-    near.on('data', (bytes) => (cutsAt && bytes.includes(cutsAt) ? cut() : far.write(bytes)));
-    far.pipe(near);
+    near.on('data', (bytes) =>
+      cutsAt && bytes.includes(cutsAt) ? cut() : silent.has(near) || far.write(bytes),
+    );
+    far.on('data', (bytes) => silent.has(far) || near.write(bytes));
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   return {
@@ -32,6 +35,8 @@ export async function cableTo({ port }: { port: number }) {
     cut,
     /** Cuts it just before a command that holds `text` gets through. */
     cutAt: (text: string) => void (cutsAt = text),
+    /** The connections that are open now carry nothing more, and are not told. New ones work. */
+    silence: () => sockets.forEach((socket) => silent.add(socket)),
     mend: () => void (whole = true),
   };
 }

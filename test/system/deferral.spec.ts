@@ -1,7 +1,8 @@
 import { orderRequest, startOrderFleet, type OrderFleet } from '../chaos/order-fleet.js';
 import { startPages } from '../cache/page-app.js';
-import { keyed, startOrders, WITH_AOF, type OrderApp } from '../deferral/order-app.js';
-import { ADAPTERS, onRedis } from '../support/app.js';
+import { keyed, startOrders, startSpent, WITH_AOF, type OrderApp } from '../deferral/order-app.js';
+import { ADAPTERS, onRedis, startApp } from '../support/app.js';
+import { cableTo } from '../support/cable.js';
 import { describeWithRedis, startCluster, startSentinel } from '../support/redis.js';
 import { suiteRedis } from '../support/suite-redis.js';
 import { until } from '../support/until.js';
@@ -43,6 +44,28 @@ describeWithRedis('a SIGKILL in the middle of a run', () => {
     const { becomes } = await killMidRun(1, true, 3000);
     await becomes('done');
     expect(fleet.runs().get('cut off')).toBe(2);
+  });
+});
+
+describeWithRedis('connections that die without a word', () => {
+  const redis = suiteRedis(WITH_AOF);
+
+  it('are replaced, so that the queue drains and the fleet is heard again', async () => {
+    const cable = await cableTo(redis);
+    const spillway = onRedis(cable.url);
+    const app = await startSpent('express', { spillway, limits: { total: '1/2s' } });
+    await app.ended(await app.order('before'));
+    const other = await startApp('fastify', { spillway: { ...spillway, redis: redis.url } });
+    let heard = false;
+    app.runtime.fleet.on('test', () => (heard = true));
+
+    cable.silence();
+    await until(() => (other.runtime.fleet.publish('test'), heard), PATIENT);
+    const deferred = async () => {
+      const reply = await app.order('after');
+      return reply.status === 202 && reply;
+    };
+    expect((await app.ended(await until(deferred, PATIENT), PATIENT.timeoutMs)).state).toBe('done');
   });
 });
 

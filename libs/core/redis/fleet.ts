@@ -7,6 +7,8 @@ import { openClient, type RedisClient, type RedisTarget } from './target.js';
 
 /** No request waits on this link, so it can be more patient than the limiter's. */
 const DEADLINE_MS = 1000;
+/** Silence is noticed only while an answer is due, and a subscriber asks for none by itself. */
+const PING_EVERY_MS = 5000;
 
 /**
  * Messages between the instances of one namespace, over Redis pub/sub. A message can be lost, so it should
@@ -18,6 +20,7 @@ export class Fleet {
   readonly link: RedisLink | undefined;
   private readonly channel: string;
   private readonly topics = new EventEmitter().setMaxListeners(0);
+  private pinging: NodeJS.Timeout | undefined;
   private readonly subscriber: Promise<RedisClient> | undefined;
 
   constructor(
@@ -52,6 +55,7 @@ export class Fleet {
   async close(): Promise<void> {
     await this.link?.close();
     (await this.subscriber)?.disconnect();
+    clearInterval(this.pinging);
   }
 
   private async subscribe(target: RedisTarget): Promise<RedisClient> {
@@ -72,6 +76,8 @@ export class Fleet {
         },
       );
     });
+    const ping = () => client.status === 'ready' && client.ping().catch(() => {});
+    this.pinging = setInterval(ping, PING_EVERY_MS).unref();
     return client;
   }
 

@@ -46,8 +46,8 @@ const FAIL_FAST = {
   maxRetriesPerRequest: 0,
 } satisfies RedisOptions;
 
-/** A connection can die without a word, and TCP takes minutes to notice. */
-const NOTICE_SILENCE = { socketTimeout: 5000 } satisfies RedisOptions;
+/** A connection can die without a word, and TCP takes minutes to notice. BullMQ blocks for up to 10 s. */
+const SILENCE_MS = { 'fail-fast': 5000, patient: 12_000 };
 
 const RECOVER_ALONE = {
   retryStrategy,
@@ -67,7 +67,7 @@ const RECOVER_ALONE = {
 export async function openClient(target: RedisTarget, mode: 'fail-fast' | 'patient'): Promise<RedisClient> {
   const { Redis, Cluster } = await import('ioredis');
   const failFast = mode === 'fail-fast';
-  const defaults = failFast ? { ...RECOVER_ALONE, ...NOTICE_SILENCE } : RECOVER_ALONE;
+  const defaults = { ...RECOVER_ALONE, socketTimeout: SILENCE_MS[mode] };
   const forced = { ...(failFast ? FAIL_FAST : { maxRetriesPerRequest: null }), lazyConnect: false };
   if (typeof target === 'string') return new Redis(target, { ...defaults, ...forced });
   if (!isCluster(target))
@@ -87,8 +87,8 @@ export async function openClient(target: RedisTarget, mode: 'fail-fast' | 'patie
       ...(seed.username && { username: decodeURIComponent(seed.username) }),
       ...(seed.password && { password: decodeURIComponent(seed.password) }),
       ...(seed.protocol === 'rediss:' && { tls: {} }),
-      disconnectTimeout: RECOVER_ALONE.disconnectTimeout,
-      ...(failFast && NOTICE_SILENCE),
+      disconnectTimeout: defaults.disconnectTimeout,
+      socketTimeout: defaults.socketTimeout,
       ...options.redisOptions,
       maxRetriesPerRequest: forced.maxRetriesPerRequest,
     },

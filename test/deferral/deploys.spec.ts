@@ -1,15 +1,13 @@
 import fc from 'fast-check';
 import { Sealer } from '../../libs/core/deferral/sealer.js';
-import { idOf } from '../../libs/core/deferral/status.js';
 import { openMessage, sealMessage } from '../../libs/core/deferral/stored.js';
-import { ADAPTERS, onRedis, SECRET, type Reply } from '../support/app.js';
+import { ADAPTERS, onRedis, SECRET } from '../support/app.js';
 import { describeWithRedis } from '../support/redis.js';
 import { suiteRedis } from '../support/suite-redis.js';
 import { until } from '../support/until.js';
-import { deploy, queueKeys, startOrders, startSpent, WITH_AOF } from './order-app.js';
+import { deploy, idIn, queueKeys, startOrders, startSpent, WITH_AOF } from './order-app.js';
 
 const NEWER = 'a newer secret for the tests';
-const idIn = ({ headers }: Reply) => idOf(headers.location!.split('/').pop()!);
 
 describeWithRedis('a request queued before a deploy', () => {
   const redis = suiteRedis(WITH_AOF);

@@ -5,7 +5,16 @@ import { as } from '../support/auth.js';
 import { describeWithRedis } from '../support/redis.js';
 import { suiteRedis } from '../support/suite-redis.js';
 import { until } from '../support/until.js';
-import { deploy, startOrders, startSpent, WITH_AOF, type OrderApp, type OrderSpec } from './order-app.js';
+import {
+  deploy,
+  idIn,
+  queueKeys,
+  startOrders,
+  startSpent,
+  WITH_AOF,
+  type OrderApp,
+  type OrderSpec,
+} from './order-app.js';
 
 const names = (count: number) => Array.from({ length: count }, (_, index) => `order ${index}`);
 
@@ -62,13 +71,17 @@ describeWithRedis('the backlog', () => {
       expect(Math.max(...places)).toBeLessThanOrEqual(2);
     });
 
-    it('runs in arrival order when many are released at once, each charged once', async () => {
+    it('is handed to workers in arrival order when many are released at once, each charged once', async () => {
       const spillway = onRedis(redis.url);
       const old = await startSpent(adapter, { spillway });
-      await orderAll(old, names(20));
+      const queued = await orderAll(old, names(20));
       const app = await deploy(old, adapter, { spillway, limits: { total: '22/h' } });
       await until(() => app.ran.length === 20);
-      expect(app.ran).toEqual(names(20));
+      // BullMQ's worker reads on two paths, so of two that it is handed together either may start first.
+      const events = await redis.client.xrange(`${queueKeys(spillway)}:requests:events`, '-', '+');
+      const handed = events.flatMap(([, [, event, , id]]) => (event === 'active' ? id : []));
+      expect(handed).toEqual(queued.map(idIn));
+      expect(app.ran.toSorted()).toEqual(names(20).toSorted());
       expect((await orderAll(app, names(2))).map(({ status }) => status)).toEqual([201, 202]);
     });
 

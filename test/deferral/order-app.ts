@@ -1,6 +1,7 @@
 import { Post, UseGuards } from '@nestjs/common';
 import { Redis } from 'ioredis';
 import { Defer, RateLimit, type DeferOptions, type Limits } from 'nestjs-spillway';
+import { idOf } from '../../libs/core/deferral/status.js';
 import { startApp, type Adapter, type AppSpec, type Call, type Reply } from '../support/app.js';
 import { as, AuthGuard } from '../support/auth.js';
 import { route } from '../support/route.js';
@@ -76,6 +77,9 @@ export async function deploy(old: OrderApp, adapter: Adapter, spec: OrderSpec) {
   client.disconnect();
   return startOrders(adapter, { limits: ROOMY, ...spec });
 }
+
+/** The id under which an order that got a 202 is stored. */
+export const idIn = ({ headers }: Reply) => idOf(headers.location!.split('/').at(-1)!);
 
 /** The start of the names of the queue's keys. */
 export const queueKeys = ({ namespace }: { namespace?: string }) =>

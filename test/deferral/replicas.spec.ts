@@ -13,11 +13,15 @@ describeWithRedis('a queue whose Redis has replicas', () => {
 
   const online = (master: TestRedis, count: number) =>
     until(async () => (await master.client.info('replication')).split('state=online').length === count + 1);
-  const accepts = (app: OrderApp) => until(async () => (await app.order('held by all')).status === 202);
+  const accepts = (app: OrderApp) =>
+    until(async () => {
+      const reply = await app.order('held by all');
+      return reply.status === 202 && reply;
+    });
   const refuses = async (app: OrderApp) => expect((await app.order('held by some')).rung).toBe('refused');
 
-  async function replicated(count: number, defer = {}) {
-    const [limits, master] = [await server(), await server()];
+  async function replicated(count: number, defer = {}, masterArgs: string[] = []) {
+    const [limits, master] = [await server(), await server(...masterArgs)];
     const replicas: TestRedis[] = [];
     while (replicas.length < count) replicas.push(await server('--replicaof', '127.0.0.1', master.port));
     await online(master, count);
@@ -63,6 +67,35 @@ describeWithRedis('a queue whose Redis has replicas', () => {
     await missedForLong(() => app.close());
     await master.restart();
     await refuses(await join(master));
+  });
+
+  it('does not take a master that has restarted from its RDB file for a promoted replica', async () => {
+    const { master, replicas, app, join } = await replicated(1, { acceptVolatileRedis: true }, [
+      '--appendonly',
+      'no',
+    ]);
+    await app.close();
+    await until(() => master.client.save());
+    await replicas[0].kill();
+    await master.restart();
+    await refuses(await join(master));
+  });
+
+  it('shows a request as cancelled only once the replica knows', async () => {
+    const { master, replicas, app, join } = await replicated(1);
+    const other = await join(master);
+    const url = (await accepts(app)).headers.location!;
+    replicas[0].freeze();
+    const statuses = [];
+    for (const [one, method] of [
+      [app, 'DELETE'],
+      [other, 'DELETE'],
+      [other, 'GET'],
+    ] as const)
+      statuses.push((await one.call(url, { method })).status);
+    expect(statuses).toEqual([503, 503, 503]);
+    replicas[0].thaw();
+    await until(async () => (await other.call(url)).json.state === 'cancelled');
   });
 
   it('refuses when one of two replicas is promoted, though the other still follows', async () => {

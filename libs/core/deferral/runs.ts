@@ -2,8 +2,8 @@ import type { Sealer } from './sealer.js';
 import type { QueueStore } from './store.js';
 import { sealMessage, type StoredResponse } from './stored.js';
 
-/** A quarter of the ledger's lease. */
-const RENEW_MS = 2500;
+/** Half of the grace that the ledger gives a lapsed lease. */
+const RENEW_MS = 2000;
 
 /** A request that is running under the ledger's lease. The first of these calls ends it. */
 export interface Run {

@@ -1,7 +1,7 @@
 import { digest } from '../limiter/stored-key.js';
 import { monotonicClock } from '../time/clock.js';
 import type { Endings } from './endings.js';
-import type { RecordView, Step } from './ledger/ledger.js';
+import type { RecordView } from './ledger/ledger.js';
 import type { Sealer } from './sealer.js';
 import type { QueueStore } from './store.js';
 import { openMessage, type StoredResponse } from './stored.js';
@@ -53,7 +53,7 @@ export class StatusDesk {
         const leftMs = this.closing ? 0 : until - monotonicClock();
         const news = leftMs > 0 ? this.endings.wait(id, Math.min(leftMs, LOOK_AGAIN_MS)) : undefined;
         try {
-          const status = await this.step({ id, step: 'arm' });
+          const status = await this.look(id);
           if (news === undefined || status === undefined || isFinal(status)) return status;
           await news.ended;
         } finally {
@@ -67,13 +67,9 @@ export class StatusDesk {
 
   async cancel(token: string): Promise<JobStatus | undefined> {
     const id = idOf(token);
-    const stepped = await this.store.link.run((client) =>
-      this.store.stepDurably(client, { id, step: 'cancel' }),
-    );
-    if (stepped === undefined) throw new Error('A replica has not confirmed the cancellation');
-    if (stepped.outcome !== 'known') return undefined;
-    this.endings.spread(id);
-    return this.read(stepped);
+    const status = await this.callOff(id);
+    if (status) this.endings.spread(id);
+    return status;
   }
 
   read({ id, state, reason, position = 1, estimatedWaitMs = 0, result }: RecordView): JobStatus {
@@ -100,8 +96,19 @@ export class StatusDesk {
     this.endings.wakeAll();
   }
 
-  private async step(step: Step): Promise<JobStatus | undefined> {
-    const stepped = await this.store.link.run((client) => this.store.ledger.step(client, step));
+  private async look(id: string): Promise<JobStatus | undefined> {
+    const { link, ledger, durability } = this.store;
+    const stepped = await link.run((client) => ledger.step(client, { id, step: 'arm' }));
+    if (stepped.outcome !== 'known') return undefined;
+    // A replica that has not heard of this would run the request if it were promoted.
+    const willNotRun = stepped.state === 'cancelled' || stepped.state === 'expired';
+    return willNotRun && durability.replicating ? this.callOff(id) : this.read(stepped);
+  }
+
+  private async callOff(id: string): Promise<JobStatus | undefined> {
+    const { store } = this;
+    const stepped = await store.link.run((client) => store.stepDurably(client, { id, step: 'cancel' }));
+    if (stepped === undefined) throw new Error('A replica has not confirmed that the request will not run');
     return stepped.outcome === 'known' ? this.read(stepped) : undefined;
   }
 }

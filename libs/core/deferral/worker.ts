@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job, Worker } from 'bullmq';
 import { messageOf } from '../config/config-error.js';
 import type { SpillwayEvents } from '../events/spillway-events.js';
@@ -22,6 +23,19 @@ export interface WorkerParts {
   onStarted: () => void;
 }
 
+const RETRY_MS = 250;
+
+/** BullMQ pauses after a lost connection, but after an error such as OOM or NOREPLICAS it asks again at once. */
+const pausingOnErrors = (Base: typeof Worker<JobData>) =>
+  class extends Base {
+    protected override moveToActive(token: string, name?: string) {
+      return super.moveToActive(token, name).catch(async (error: unknown) => {
+        await sleep(RETRY_MS);
+        throw error;
+      });
+    }
+  };
+
 /** Runs released requests. BullMQ may deliver a job twice; only the ledger says whether it runs. */
 export class ReplayWorker {
   private readonly worker: Worker<JobData>;
@@ -39,7 +53,7 @@ export class ReplayWorker {
     const { store, concurrency } = parts;
     // The store's link reports outages, and both of these outlive them.
     client.on('error', () => {});
-    this.worker = new store.bullmq.Worker<JobData>(
+    this.worker = new (pausingOnErrors(store.bullmq.Worker))(
       QUEUE_NAME,
       (job, lock) => this.track(this.process(job, lock)),
       {
@@ -50,7 +64,7 @@ export class ReplayWorker {
         lockDuration: 8000,
         stalledInterval: 2000,
         maxStalledCount: 1000,
-        runRetryDelay: 250,
+        runRetryDelay: RETRY_MS,
         drainDelay: 1,
       },
     );
@@ -96,8 +110,9 @@ export class ReplayWorker {
     if (request && claim?.outcome === 'yours') return this.run(id, job.name, runner, request);
 
     if (claim !== undefined && !isOpen(claim)) return;
-    // Parked again until the drain promotes it, perhaps to another worker.
-    await job.moveToDelayed(Date.now() + PARKED_MS, lock);
+    // Parked again until the drain promotes it, perhaps to another worker. If that fails, it comes back as
+    // stalled; any other error from here would make BullMQ delete it.
+    await job.moveToDelayed(Date.now() + PARKED_MS, lock).catch(() => {});
     throw new store.bullmq.DelayedError();
   }
 

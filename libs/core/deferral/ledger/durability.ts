@@ -15,9 +15,9 @@ export class Durability {
   problem: string | undefined;
   /** The most that the queue may hold on this Redis. */
   maxBytes = Infinity;
-  private replicas = 0;
   /** The server has had a replica or been one, so one may join at any moment. */
-  private replicating = false;
+  replicating = false;
+  private replicas = 0;
   private slot: number | undefined;
   private current: Promise<boolean> | undefined;
   private next: Promise<boolean> | undefined;

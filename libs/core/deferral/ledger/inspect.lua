@@ -3,7 +3,7 @@
 local META, MISSED_MS = KEYS[1], 15000
 
 local info = ''
-for _, section in ipairs({ 'persistence', 'memory', 'replication' }) do
+for _, section in ipairs({ 'persistence', 'memory', 'replication', 'stats' }) do
   local text = redis.pcall('INFO', section)
   if type(text) == 'string' then info = info .. text end
 end
@@ -17,7 +17,8 @@ local expected, missedAt = tonumber(noted[1]) or 0, tonumber(noted[3])
 if not history or (expected == 0 and online == 0) then return { info, 0 } end
 
 -- A promoted replica starts with none of its own. A master that has only restarted may still be replaced.
-if noted[2] == formerHistory then expected = 0 end
+-- From Redis 7 on, one that restarts from an RDB file has a former history too, but it has followed nobody.
+if noted[2] == formerHistory and not string.find(info, 'total_net_repl_input_bytes:0%s') then expected = 0 end
 if noted[2] ~= history then missedAt = nil end
 if online >= expected or now - (missedAt or now) >= MISSED_MS then
   expected, missedAt = online, nil

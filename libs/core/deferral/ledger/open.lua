@@ -9,7 +9,7 @@ if earlier and earlier.state == 'unarmed' and now - earlier.arrivedAt > STUCK_UN
   conclude(earlier, 'expired', 'It was never confirmed, and a repeat took its place.')
 end
 if earlier then
-  local neverRan = (earlier.state == 'expired' or earlier.state == 'cancelled') and not earlier.runs
+  local neverRan = earlier.state == 'expired' or earlier.state == 'cancelled'
   local mayRunAgain = earlier.state ~= 'done' and not WAITING[earlier.state] and earlier.state ~= 'running' and record.idempotent
   if not neverRan and not mayRunAgain then return describe(earlier, 'repeat') end
 end

@@ -11,7 +11,8 @@ local ARRIVALS, CALLERS, OWED, DUE = prefix .. 'arrivals', prefix .. 'callers', 
 local RELEASED, WATCHED, KEPT, LITTER = prefix .. 'released', prefix .. 'watched', prefix .. 'kept', prefix .. 'litter'
 local PERMITS = prefix .. 'permits'
 
-local LEASE_MS, MAX_RUNS, RECORD_BYTES, LOOK_AGAIN_MS = 10000, 3, 600, 1000
+local LEASE_MS, GRACE_MS, RERUN_WITHIN_MS = 6000, 4000, 60000
+local MAX_RUNS, RECORD_BYTES, LOOK_AGAIN_MS = 3, 600, 1000
 local WAITING = { unarmed = true, queued = true, released = true }
 
 -- A damaged record counts as a missing one, since an error here would stop the whole drain.
@@ -62,6 +63,9 @@ local function keep(record, kind, bytes)
 end
 
 local function conclude(record, state, reason)
+  if record.runs and (state == 'expired' or state == 'cancelled') then
+    state, reason = 'interrupted', 'Its first run was cut off, and it did not run again. It may have taken effect.'
+  end
   if record.state == 'unarmed' or record.state == 'queued' then stopOwing(record) end
   if record.state == 'running' then decrease(META, 'running', 1) end
   if not record.direct then
@@ -84,14 +88,19 @@ local function release(record, holdMs)
   save(record)
 end
 
+local function lease(record, forMs)
+  record.leaseUntil = now + forMs
+  call('ZADD', WATCHED, record.leaseUntil, record.id)
+  save(record)
+end
+
 local function start(record, runner)
   if record.state ~= 'running' then
     call('HINCRBYFLOAT', META, 'running', 1)
     record.runs = (record.runs or 0) + 1
   end
-  record.state, record.runner, record.leaseUntil = 'running', runner, now + LEASE_MS
-  call('ZADD', WATCHED, record.leaseUntil, record.id)
-  save(record)
+  record.state, record.runner, record.late = 'running', runner, nil
+  lease(record, LEASE_MS)
 end
 
 -- Loads a record as it stands now: one that is overdue is moved on first.
@@ -101,9 +110,13 @@ local function review(id)
   if WAITING[record.state] and now >= record.deadline then
     conclude(record, 'expired', record.reason or 'It could not run in time.')
   elseif record.state == 'running' and now >= record.leaseUntil then
-    if record.idempotent and not record.direct and record.runs < MAX_RUNS then
+    if not record.late then
+      -- Redis may have been the one that was away, so the runner gets some time from when this is first seen.
+      record.late = true
+      lease(record, GRACE_MS)
+    elseif record.idempotent and not record.direct and record.runs < MAX_RUNS then
       decrease(META, 'running', 1)
-      record.deadline = math.max(record.deadline, now + 6 * LEASE_MS)
+      record.deadline = math.max(record.deadline, now + RERUN_WITHIN_MS)
       release(record, 0)
     else
       conclude(record, 'interrupted', 'The instance that ran it stopped answering. It may have taken effect.')

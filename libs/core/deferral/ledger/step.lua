@@ -12,7 +12,8 @@ if step == 'arm' then
     save(record)
   end
 elseif step == 'cancel' then
-  if WAITING[state] then conclude(record, 'cancelled', 'It was cancelled before it ran.') end
+  -- It writes even if the record has ended, because WAIT covers only the writes of its own connection.
+  if WAITING[state] then conclude(record, 'cancelled', 'It was cancelled before it ran.') else save(record) end
 elseif step == 'abandon' then
   -- Its caller was refused, so it never ran and nobody will ask about it.
   if state == 'unarmed' or (record.direct and state ~= 'done') then

@@ -25,7 +25,7 @@ describeWithRedis('a request that meets a fault after its 202', () => {
     const spillway = onRedis(redis.url);
     const old = await startSpent('express', { spillway });
     const accepted = await old.order('second');
-    const { moveToDelayed } = Job.prototype;
+    const moveToDelayed = Reflect.get(Job.prototype, 'moveToDelayed');
     const refused = latch();
     jest.spyOn(Job.prototype, 'moveToDelayed').mockImplementationOnce(async function (this: Job, ...args) {
       await takesWrites(false);

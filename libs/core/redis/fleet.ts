@@ -76,7 +76,9 @@ export class Fleet {
         },
       );
     });
-    const ping = () => client.status === 'ready' && client.ping().catch(() => {});
+    const ping = () => {
+      if (client.status === 'ready') client.ping().catch(() => {});
+    };
     this.pinging = setInterval(ping, PING_EVERY_MS).unref();
     return client;
   }

@@ -65,7 +65,7 @@ export class FeatureFlags {
   ) {
     this.code = new Map(Object.entries(parseConfig(featuresSchema, options ?? {}, 'features')));
     this.overrides = new Overrides(fleet, events, clock, {
-      names: () => this.features.keys(),
+      has: (name) => this.features.has(name),
       changed: () => this.announce(),
     });
     for (const name of this.code.keys()) this.features.set(name, new Feature(name));
@@ -85,7 +85,7 @@ export class FeatureFlags {
     this.stop();
     const timer = setInterval(() => {
       this.announce();
-      void this.overrides.catchUp();
+      void this.catchUp();
     }, UPKEEP_MS).unref();
     this.halts = [
       () => clearInterval(timer),
@@ -95,7 +95,7 @@ export class FeatureFlags {
         this.follow();
       }),
     ];
-    return this.overrides.refresh();
+    return this.catchUp();
   }
 
   stop(): void {
@@ -127,9 +127,9 @@ export class FeatureFlags {
     return this.override(name, false, options);
   }
 
-  /** Drops a feature's override, in the same way as `degrade`. */
+  /** Drops a feature's override, in the same way as `degrade`. The feature may be one that a deploy has removed. */
   auto(name: string): Promise<void> {
-    return this.overrides.set(this.find(name).name, undefined);
+    return this.overrides.set(this.overrides.get(name) ? name : this.find(name).name, undefined);
   }
 
   /** Throws the `ConfigError` that `configure` would, and changes nothing. */
@@ -160,6 +160,10 @@ export class FeatureFlags {
         restoreBelow,
       };
     });
+  }
+
+  private async catchUp(): Promise<void> {
+    if (this.features.size > 0) await this.overrides.catchUp();
   }
 
   private find(name: string): Feature {

@@ -1,10 +1,11 @@
+import { cableTo } from '../../../test/support/cable.js';
 import { describeWithRedis, startRedis } from '../../../test/support/redis.js';
 import { until } from '../../../test/support/until.js';
 import { SpillwayEvents } from '../events/spillway-events.js';
 import { Fleet } from '../redis/fleet.js';
 import { FeatureFlags } from './feature-flags.js';
 
-const KEY = 'spillway:shop:feature:tips';
+const KEY = 'spillway:shop:features';
 
 describeWithRedis('overrides across the fleet', () => {
   let redis;
@@ -16,12 +17,12 @@ describeWithRedis('overrides across the fleet', () => {
     await redis.client.flushall();
   });
 
-  async function instance(namespace = 'shop') {
+  async function instance(namespace = 'shop', { url = redis.url, features = { tips: {} } as object } = {}) {
     const events = new SpillwayEvents();
     const notices = [];
     events.on('notice', ({ message }) => notices.push(message));
-    const fleet = new Fleet(redis.url, namespace, events);
-    const flags = new FeatureFlags({ tips: {} }, events, fleet);
+    const fleet = new Fleet(url, namespace, events);
+    const flags = new FeatureFlags(features as any, events, fleet);
     running.push(() => (flags.stop(), fleet.close()));
     await flags.start();
     return Object.assign(flags, { notices });
@@ -32,13 +33,17 @@ describeWithRedis('overrides across the fleet', () => {
     const written = one.degrade('tips');
     expect(one.isDegraded('tips')).toBe(true);
     await written;
-    expect(await redis.client.get(KEY)).toBe('{"v":1,"degraded":true}');
+    expect(JSON.parse(await redis.client.hget(KEY, 'tips'))).toEqual({
+      v: 1,
+      at: expect.any(Number),
+      degraded: true,
+    });
     await until(() => two.isDegraded('tips'));
     expect((await instance()).isDegraded('tips')).toBe(true);
     expect((await instance('blog')).isDegraded('tips')).toBe(false);
     await two.auto('tips');
     await until(() => !one.isDegraded('tips'));
-    expect(await redis.client.exists(KEY)).toBe(0);
+    expect((await instance()).isDegraded('tips')).toBe(false);
   });
 
   it('expire everywhere', async () => {
@@ -47,9 +52,8 @@ describeWithRedis('overrides across the fleet', () => {
     await until(() => two.isDegraded('tips'));
     expect(two.list()[0].override.expiresAtMs - Date.now()).toBeGreaterThan(3_500_000);
     await one.degrade('tips', { for: '50ms' });
-    await until(
-      async () => !one.isDegraded('tips') && !two.isDegraded('tips') && !(await redis.client.exists(KEY)),
-    );
+    await until(() => !one.isDegraded('tips') && !two.isDegraded('tips'));
+    expect((await instance()).isDegraded('tips')).toBe(false);
   });
 
   it('are written when Redis takes writes again', async () => {
@@ -63,17 +67,46 @@ describeWithRedis('overrides across the fleet', () => {
     await until(() => two.isDegraded('tips'));
   });
 
-  it('are read again after messages may have been missed', async () => {
+  it('reach an instance that hears no message', async () => {
     const one = await instance();
-    await until(async () => (await redis.client.pubsub('NUMSUB', 'spillway:shop:fleet'))[1] === 1);
-    await redis.client.set(KEY, '{"v":1,"degraded":true}');
-    await redis.client.call('client', 'kill', 'type', 'pubsub');
+    await redis.client.hset(KEY, 'tips', '{"v":1,"at":1,"degraded":true}');
     await until(() => one.isDegraded('tips'));
     expect(one.list()[0].cause).toBe('override');
   });
 
+  it('that were made during an outage do not replace a later one', async () => {
+    const cable = await cableTo(redis);
+    const [cutOff, other] = await Promise.all([instance('shop', cable), instance()]);
+    cable.cut();
+    await expect(cutOff.degrade('tips')).rejects.toThrow('Redis is unavailable');
+    const cutAt = Date.now();
+    await until(async () => {
+      await other.restore('tips');
+      return JSON.parse(await redis.client.hget(KEY, 'tips')).at > cutAt;
+    });
+    cable.mend();
+    await until(() => !cutOff.isDegraded('tips'));
+    expect((await instance()).list()[0].override.degraded).toBe(false);
+  });
+
+  it('are written again when Redis has lost them, and have no TTL that would invite eviction', async () => {
+    await (await instance()).degrade('tips', { for: '1h' });
+    expect(await redis.client.pttl(KEY)).toBe(-1);
+    await redis.client.flushall();
+    await until(() => redis.client.exists(KEY));
+    expect((await instance()).isDegraded('tips')).toBe(true);
+  });
+
+  it('of a feature that a deploy has removed are reported, and can be dropped', async () => {
+    await (await instance()).degrade('tips');
+    const deployed = await instance('shop', { features: { search: {} } });
+    expect(deployed.notices).toEqual([expect.stringContaining("'tips' has an override")]);
+    await deployed.auto('tips');
+    expect((await instance()).isDegraded('tips')).toBe(false);
+  });
+
   it('are ignored, and reported, in an unknown format', async () => {
-    await redis.client.set(KEY, '{"v":2,"degraded":true}');
+    await redis.client.hset(KEY, 'tips', '{"v":2,"at":1,"degraded":true}');
     const one = await instance();
     expect(one.isDegraded('tips')).toBe(false);
     expect(one.notices).toEqual([expect.stringContaining('cannot read its format')]);

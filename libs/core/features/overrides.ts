@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import type { SpillwayEvents } from '../events/spillway-events.js';
 import type { Fleet } from '../redis/fleet.js';
+import { lua as redisLua } from '../redis/lua.generated.js';
 import type { RedisLink } from '../redis/redis-link.js';
+import { Script } from '../redis/script.js';
 import type { Clock } from '../time/clock.js';
+import { lua } from './lua.generated.js';
 
 export interface Override {
   degraded: boolean;
@@ -11,37 +14,49 @@ export interface Override {
 }
 
 const TOPIC = 'features';
-const recordSchema = z.object({ v: z.literal(1), degraded: z.boolean() });
+const SYNC = new Script(`${redisLua.clock}\n${lua.sync}`);
 
-/** Operators' overrides: one Redis key a feature, whose TTL is the override's expiry, and a local copy. */
+/** The last change to a feature, with its times on Redis's clock. Without `degraded`, it dropped the override. */
+const changeSchema = z.object({
+  v: z.literal(1),
+  at: z.int(),
+  degraded: z.boolean().optional(),
+  expiresAt: z.number().optional(),
+});
+type Change = z.infer<typeof changeSchema>;
+
+/**
+ * Operators' overrides. Each instance and Redis hold the last change to each feature, and the later one wins
+ * whenever they meet. So a change outlives an outage, a lost message, and a Redis that forgets it.
+ */
 export class Overrides {
-  private readonly local = new Map<string, Override>();
-  private readonly unwritten = new Set<string>();
-  /** Counts local changes, so that a slow read or write cannot undo a newer one. */
-  private readonly versions = new Map<string, number>();
-  private stale = true;
+  private readonly known = new Map<string, { change: Change; override: Override | undefined }>();
+  private redisAheadMs = 0;
 
   constructor(
     private readonly fleet: Fleet,
     private readonly events: SpillwayEvents,
     private readonly clock: Clock,
-    private readonly features: { names(): Iterable<string>; changed(): void },
+    private readonly features: { has(name: string): boolean; changed(): void },
   ) {
-    for (const topic of [TOPIC, 'resync']) fleet.on(topic, () => void this.refresh());
+    fleet.on(TOPIC, () => void this.catchUp());
   }
 
   get(feature: string): Override | undefined {
-    const override = this.local.get(feature);
+    const override = this.known.get(feature)?.override;
     return override?.expiresAtMs !== undefined && this.clock() >= override.expiresAtMs ? undefined : override;
   }
 
   /** Applies at once. The promise rejects if Redis is away, and may be ignored: `catchUp` writes it later. */
   set(feature: string, override: Override | undefined): Promise<void> {
-    this.versions.set(feature, (this.versions.get(feature) ?? 0) + 1);
-    this.apply(feature, override);
-    if (!this.fleet.link) return Promise.resolve();
-    this.unwritten.add(feature);
-    const written = this.write(this.fleet.link, feature);
+    const { fleet, redisAheadMs } = this;
+    const lastAt = this.known.get(feature)?.change.at ?? 0;
+    const at = Math.max(Math.floor(this.clock() + redisAheadMs), lastAt + 1);
+    const expiresAt = override?.expiresAtMs && Math.round(override.expiresAtMs + redisAheadMs);
+    this.known.set(feature, { change: { v: 1, at, degraded: override?.degraded, expiresAt }, override });
+    this.features.changed();
+    if (!fleet.link) return Promise.resolve();
+    const written = this.sync(fleet.link).then(() => fleet.publish(TOPIC));
     written.catch(() => {
       const message = `The override of '${feature}' holds on this instance alone until Redis is back`;
       this.events.emit('notice', { severity: 'warn', message });
@@ -49,62 +64,45 @@ export class Overrides {
     return written;
   }
 
-  /** Reads every override again. It never rejects. */
-  refresh(): Promise<void> {
-    this.stale = true;
-    return this.catchUp();
-  }
-
-  /** Makes the writes and reads that an outage left undone. It never rejects. */
+  /** Call it every second, since a message can be lost. It never rejects. */
   async catchUp(): Promise<void> {
-    const { link } = this.fleet;
-    if (!link) return;
-    const names = this.stale ? [...this.features.names()] : [];
-    this.stale = false;
-    await Promise.all([
-      ...[...this.unwritten].map((feature) => this.write(link, feature)),
-      ...names.filter((feature) => !this.unwritten.has(feature)).map((feature) => this.read(link, feature)),
-    ]).catch(() => (this.stale = true));
+    if (this.fleet.link) await this.sync(this.fleet.link).catch(() => {});
   }
 
-  private apply(feature: string, override: Override | undefined): void {
-    if (override) this.local.set(feature, override);
-    else this.local.delete(feature);
-    this.features.changed();
+  private async sync(link: RedisLink): Promise<void> {
+    const key = `spillway:${this.fleet.namespace}:features`;
+    const own = [...this.known].flatMap(([name, { change }]) => [name, change.at, JSON.stringify(change)]);
+    const [now, stored] = (await link.run((client) => SYNC.run(client, [key], own))) as [number, Buffer[]];
+    this.redisAheadMs = now - this.clock();
+    for (let at = 0; at < stored.length; at += 2) this.adopt(String(stored[at]), String(stored[at + 1]));
   }
 
-  private key(feature: string): string {
-    return `spillway:${this.fleet.namespace}:feature:${feature}`;
-  }
-
-  private async write(link: RedisLink, feature: string): Promise<void> {
-    const version = this.versions.get(feature);
-    const key = this.key(feature);
-    await link.run<unknown>((client) => {
-      const override = this.get(feature);
-      if (!override) return client.del(key);
-      const record = JSON.stringify({ v: 1, degraded: override.degraded });
-      if (override.expiresAtMs === undefined) return client.set(key, record);
-      return client.set(key, record, 'PX', Math.max(1, Math.ceil(override.expiresAtMs - this.clock())));
-    });
-    if (version === this.versions.get(feature)) this.unwritten.delete(feature);
-    this.fleet.publish(TOPIC);
-    // Another instance may have written just after, while reads here were held back.
-    this.stale = true;
-  }
-
-  private async read(link: RedisLink, feature: string): Promise<void> {
-    const version = this.versions.get(feature);
-    const key = this.key(feature);
-    const [text, ttlMs] = await link.run((client) => Promise.all([client.get(key), client.pttl(key)]));
-    if (version !== this.versions.get(feature)) return;
-    // A TTL of -2: the key expired between the two commands.
-    if (text === null || ttlMs === -2) return this.apply(feature, undefined);
-    try {
-      const { degraded } = recordSchema.parse(JSON.parse(text));
-      this.apply(feature, { degraded, expiresAtMs: ttlMs < 0 ? undefined : this.clock() + ttlMs });
-    } catch {
-      this.events.noticeOnce('warn', `Ignored ${key}: this version of Spillway cannot read its format`);
+  private adopt(feature: string, text: string): void {
+    const change = readChange(text);
+    if (change === undefined) {
+      const message = `Ignored the override of '${feature}': this version of Spillway cannot read its format`;
+      return this.events.noticeOnce('warn', message);
     }
+    const own = this.known.get(feature)?.change;
+    if (own && (own.at > change.at || JSON.stringify(own) === text)) return;
+    const { degraded, expiresAt } = change;
+    const expiresAtMs = expiresAt && expiresAt - this.redisAheadMs;
+    this.known.set(feature, {
+      change,
+      override: degraded === undefined ? undefined : { degraded, expiresAtMs },
+    });
+    this.features.changed();
+    if (this.get(feature) && !this.features.has(feature)) {
+      const message = `'${feature}' has an override, but is not a feature of this app. Set it to auto to drop that.`;
+      this.events.noticeOnce('warn', message);
+    }
+  }
+}
+
+function readChange(text: string): Change | undefined {
+  try {
+    return changeSchema.parse(JSON.parse(text));
+  } catch {
+    return undefined;
   }
 }

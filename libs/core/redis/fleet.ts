@@ -47,7 +47,7 @@ export class Fleet {
     this.link.run((client) => client.publish(this.channel, message)).catch(() => {});
   }
 
-  /** Hears the other instances. The topic `resync` fires whenever messages may have been missed. */
+  /** Hears the other instances. */
   on<Payload>(topic: string, listener: (payload: Payload, from: string) => void): void {
     this.topics.on(topic, listener);
   }
@@ -64,17 +64,14 @@ export class Fleet {
     client.on('error', () => {});
     client.on('message', (_channel: string, message: string) => this.receive(message));
     client.on('ready', () => {
-      client.subscribe(this.channel).then(
-        () => this.topics.emit('resync'),
-        (error: unknown) => {
-          if (!this.link?.up) return;
-          this.events.noticeOnce(
-            'warn',
-            `Cannot subscribe to ${this.channel}: ${messageOf(error)}`,
-            'subscribe',
-          );
-        },
-      );
+      client.subscribe(this.channel).catch((error: unknown) => {
+        if (!this.link?.up) return;
+        this.events.noticeOnce(
+          'warn',
+          `Cannot subscribe to ${this.channel}: ${messageOf(error)}`,
+          'subscribe',
+        );
+      });
     });
     const ping = () => {
       if (client.status === 'ready') client.ping().catch(() => {});

@@ -143,6 +143,37 @@ describeWithRedis('operating a fleet', () => {
       ]);
     });
 
+    test("an alert that names an unknown preset does not keep back its group's others", async () => {
+      const alerts = ['removed', 'under-attack'].map((name) => ({
+        status: 'firing',
+        labels: { spillway_preset: name },
+      }));
+      const { status, body } = await a.admin('POST /alerts', { status: 'firing', alerts });
+      expect([status, body.detail]).toEqual([400, expect.stringContaining('"removed" is not a preset')]);
+      expect(await a.rates(undefined, 'ip')).toBe('3/min');
+    });
+
+    test.each(['nothing', 'older data'])(
+      'bans stay as they are when Redis comes back with %s',
+      async (what) => {
+        const key = `spillway:${options.namespace}:overrides`;
+        const [undone, kept] = ['203.0.113.1', '203.0.113.2'];
+        const { body } = await a.admin('POST /bans', { caller: undone });
+        const older = await redis.client.dumpBuffer(key);
+        await a.admin(`DELETE /overrides/${body.overrides[0].id}`);
+        await a.admin('POST /bans', { caller: kept });
+        const latest = await redis.client.hgetall(key);
+        await (what === 'nothing' ? redis.client.del(key) : redis.client.restore(key, 0, older, 'REPLACE'));
+        await until(async () => expect(await redis.client.hgetall(key)).toEqual(latest) ?? true);
+        const fresh = await startInstance(adapter, options);
+        for (const one of [a, b, fresh])
+          await within2s(
+            async () => (await status(one, undone)) === 200 && (await status(one, kept)) === 403,
+          );
+        expect([...a.notices, ...b.notices].join()).toContain('written them again');
+      },
+    );
+
     test('the queue is paused on one instance and resumed on another', async () => {
       const [c, d] = await Promise.all([0, 1].map(() => startInstance(adapter, { ...options, queue: true })));
       await until(async () => !(await c.state()).queue.unavailable);

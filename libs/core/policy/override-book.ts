@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { ConfigError } from '../config/config-error.js';
 import type { SpillwayEvents } from '../events/spillway-events.js';
 import type { Fleet } from '../redis/fleet.js';
 import { formatDuration } from '../time/duration.js';
 import type { AuditTrail, Author } from './audit-trail.js';
 import { describeChange, idOf, readOverride, type Change, type Override } from './override.js';
-import { ignoreOutage, type Store } from './store/store.js';
+import { ignoreOutage, type Fields, type Store } from './store/store.js';
 
 const KEY = 'overrides';
 /** A field of the same hash that changes with every write, so that a poll costs one small read. */
@@ -24,9 +25,14 @@ interface BookParts {
   onChange: (overrides: readonly Override[]) => void;
 }
 
-/** The fleet's overrides. The store is the truth; while it is away, the last ones read hold until they expire. */
+/**
+ * The fleet's overrides. The store is the truth; while it is away, the last ones read hold until they expire.
+ * If it comes back empty or with a revision that was replaced, they are written again.
+ */
 export class OverrideBook {
-  private revision: string | undefined;
+  /** The whole hash as it was last read, with any record that only another version can read. */
+  private stored: Fields = {};
+  private readonly replaced = new LRUCache<string, true>({ max: MAX_OVERRIDES });
   private known = new Map<string, { override: Override; text: string }>();
   private inForce: readonly Override[] = [];
   private reading: Promise<void> = Promise.resolve();
@@ -47,6 +53,7 @@ export class OverrideBook {
   /** Stores the changes together. Setting one again only renews it, and `quietRenewal` keeps that out of the audit. */
   async set(changes: readonly Change[], author: Author, { forMs = 0, quietRenewal = false } = {}) {
     const { store, audit } = this.parts;
+    await this.read();
     const fresh = new Set(changes.filter((change) => !this.known.has(idOf(change))));
     if (this.known.size + fresh.size > MAX_OVERRIDES) {
       throw new ConfigError([], `there are already ${MAX_OVERRIDES} overrides; undo some, or ban a range`);
@@ -107,8 +114,12 @@ export class OverrideBook {
 
   private async readIfRevised(): Promise<void> {
     const { store, events } = this.parts;
-    if ((await store.readField(KEY, REVISION)) === this.revision) return;
-    const { [REVISION]: revision, ...fields } = await store.read(KEY);
+    const own = this.stored[REVISION];
+    if ((await store.readField(KEY, REVISION)) === own) return;
+    const stored = await store.read(KEY);
+    const { [REVISION]: revision, ...fields } = stored;
+    if (revision === own) return;
+    if (revision === undefined || this.replaced.has(revision)) return this.restore(revision);
     const known: typeof this.known = new Map();
     for (const [id, text] of Object.entries(fields)) {
       const before = this.known.get(id);
@@ -117,9 +128,18 @@ export class OverrideBook {
       else
         events.noticeOnce('warn', `Ignored the stored override ${id}: this version cannot read its format`);
     }
-    this.revision = revision;
+    if (own !== undefined) this.replaced.set(own, true);
+    this.stored = stored;
     this.known = known;
     this.publishChanges();
+  }
+
+  private async restore(over: string | undefined): Promise<void> {
+    const { store, events, fleet } = this.parts;
+    if (!(await store.replace(KEY, REVISION, over, this.stored))) return;
+    fleet.publish(TOPIC);
+    const message = 'Redis had lost the latest overrides, so this instance has written them again';
+    events.emit('notice', { severity: 'warn', message });
   }
 
   private publishChanges(): void {

@@ -34,6 +34,12 @@ export class MemoryStore implements Store {
     return hash.delete(field);
   }
 
+  async replace(key: string, field: string, value: string | undefined, fields: Fields): Promise<boolean> {
+    if (this.find(key)?.fields.get(field) !== value) return false;
+    this.hashes.set(key, { fields: new Map(Object.entries(fields)), expiresAt: Infinity });
+    return true;
+  }
+
   async add(key: string, amounts: Record<string, number>, ttlMs: number): Promise<void> {
     const hash = this.open(key, ttlMs);
     for (const [field, amount] of Object.entries(amounts)) {

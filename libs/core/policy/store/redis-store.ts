@@ -9,6 +9,7 @@ import { StoreUnavailableError, type Fields, type Store } from './store.js';
 
 const ADD = new Script(lua.add);
 const REMOVE = new Script(lua.remove);
+const REPLACE = new Script(lua.replace);
 
 /** Keys under `spillway:<namespace>:`. Every command touches one key, so a Cluster needs no hash tags. */
 export class RedisStore implements Store {
@@ -52,6 +53,11 @@ export class RedisStore implements Store {
   async remove(key: string, field: string, value: string, others: Fields = {}): Promise<boolean> {
     const args = [field, value, ...Object.entries(others).flat()];
     return (await this.run((client) => REMOVE.run(client, [this.prefix + key], args))) === 1;
+  }
+
+  async replace(key: string, field: string, value: string | undefined, fields: Fields): Promise<boolean> {
+    const args = [field, value ?? '', ...Object.entries(fields).flat()];
+    return (await this.run((client) => REPLACE.run(client, [this.prefix + key], args))) === 1;
   }
 
   async add(key: string, amounts: Record<string, number>, ttlMs: number): Promise<void> {

@@ -11,6 +11,8 @@ export interface Store {
   write(key: string, fields: Fields, ttlMs?: number): Promise<void>;
   /** Removes a field and sets `others` with it, unless it no longer holds `value`. Resolves to whether it did. */
   remove(key: string, field: string, value: string, others?: Fields): Promise<boolean>;
+  /** Replaces a whole hash, unless `field` no longer holds `value`. Resolves to whether it did. */
+  replace(key: string, field: string, value: string | undefined, fields: Fields): Promise<boolean>;
   add(key: string, amounts: Record<string, number>, ttlMs: number): Promise<void>;
   /** Puts a value at the head of a list, and keeps the newest `keep`. */
   push(key: string, value: string, keep: number): Promise<void>;

@@ -51,9 +51,17 @@ export const receiveAlerts: Action = async ({ policy, book }, request) => {
   };
   const liftedIds = new Set(lift.map(idOf));
   await book.undo(({ id }) => liftedIds.has(id), author);
-  if (apply.length > 0) {
-    policy.checkChanges(apply);
-    await book.set(apply, author, { forMs: query.for ?? LEASE_MS, quietRenewal: true });
+  // An alert that names a bad preset must not keep back the good one of another alert in its group.
+  const failures: unknown[] = [];
+  for (const change of apply) {
+    try {
+      policy.checkChanges([change]);
+      await book.set([change], author, { forMs: query.for ?? LEASE_MS, quietRenewal: true });
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      failures.push(error);
+    }
   }
+  if (failures.length > 0) throw failures[0];
   return { applied: apply.map(({ preset }) => preset), lifted: lift.map(({ preset }) => preset) };
 };

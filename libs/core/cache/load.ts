@@ -1,7 +1,8 @@
 import type { Content, Entry } from './entry.js';
 
 export type LoadOutcome =
-  | { kind: 'loaded'; entry: Entry }
+  /** Not `fresh` if Redis could not say whether it was invalidated meanwhile. */
+  | { kind: 'loaded'; entry: Entry; fresh: boolean }
   /** Invalidated while it ran, so whoever came later must load again. */
   | { kind: 'superseded' }
   | { kind: 'failed'; error: unknown }

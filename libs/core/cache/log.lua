@@ -7,14 +7,23 @@ local entryPrefix, knownEpoch, knownSeq = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local TAG_LENGTH, MAX_MISSED = 22, 1000
 
 -- `floor` is the newest tombstone that has been trimmed. The epoch changes when Redis has lost either key.
-local epoch, seq, floor = unpack(call('HMGET', META, 'epoch', 'seq', 'floor'))
-if not epoch or not call('ZSCORE', TOMBSTONES, '!') then
+local epoch, seq, floor, leasedUntil = unpack(call('HMGET', META, 'epoch', 'seq', 'floor', 'leasedUntil'))
+seq, floor = tonumber(seq), tonumber(floor)
+
+-- Every entry of an earlier epoch is dead, here and on the instances.
+local function beginEpoch()
   epoch, seq, floor = time[1] .. '.' .. time[2], 0, 0
   call('HSET', META, 'epoch', epoch, 'seq', 0, 'floor', 0)
   call('DEL', TOMBSTONES)
   call('ZADD', TOMBSTONES, 0, '!')
 end
-seq, floor = tonumber(seq), tonumber(floor)
+if not epoch or not call('ZSCORE', TOMBSTONES, '!') then beginEpoch() end
+
+-- If Redis has evicted the list of leases, one that nobody will give up stands for them all.
+if (tonumber(leasedUntil) or 0) > now and call('EXISTS', READERS) == 0 then
+  call('ZADD', READERS, leasedUntil, '?')
+  call('PEXPIREAT', READERS, leasedUntil)
+end
 
 local function alive(entryEpoch, entrySeq, tags)
   if entryEpoch ~= epoch or entrySeq < floor or entrySeq > seq then return false end

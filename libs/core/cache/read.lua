@@ -2,6 +2,7 @@
 local instance, leaseMs, key, heldVersion = unpack(ARGV, 4)
 call('ZADD', READERS, now + leaseMs, instance)
 call('PEXPIRE', READERS, leaseMs)
+call('HSET', META, 'leasedUntil', now + leaseMs)
 
 local entry = entryPrefix .. key
 local entryEpoch, entrySeq, tags, version, storedAt = unpack(call('HMGET', entry, 'epoch', 'seq', 'tags', 'version', 'at'))

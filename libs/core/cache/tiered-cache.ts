@@ -192,17 +192,17 @@ export class TieredCache {
       storedAt: now,
       expiresAt: now + policy.ttl + policy.stale,
     };
-    const keep = (alive: boolean): LoadOutcome => {
+    const keep = (alive: boolean, fresh: boolean): LoadOutcome => {
       if (!alive) return { kind: 'superseded' };
       this.local.set(key, entry, now);
-      return { kind: 'loaded', entry };
+      return { kind: 'loaded', entry, fresh };
     };
     const { redis } = this;
     const aliveHere = () => this.local.alive(tags, tick);
-    if (!redis?.link.up || !position || !aliveHere()) return keep(aliveHere());
+    if (!redis?.link.up || !position || !aliveHere()) return keep(aliveHere(), !redis);
     return redis.write(key, entry, position).then(
-      (alive) => keep(alive && aliveHere()),
-      () => keep(aliveHere()),
+      (alive) => keep(alive && aliveHere(), true),
+      () => keep(aliveHere(), false),
     );
   }
 }

@@ -70,7 +70,8 @@ export class CacheRung {
 
     const outcome = inTime ?? (await pending.outcome);
     if (outcome.kind === 'loaded') {
-      return this.serve(passage, { entry: outcome.entry, ageMs: 0, young: true, fresh: true }, undefined);
+      const { entry, fresh } = outcome;
+      return this.serve(passage, { entry, ageMs: 0, young: true, fresh }, undefined);
     }
     if (passage.exchange.closed || (outcome.kind === 'failed' && (await fallBack('error')))) return true;
     // An answer that cannot be shared would otherwise make those who waited for it run one after another.

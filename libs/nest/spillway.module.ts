@@ -62,7 +62,6 @@ const providers: Provider[] = [
 @Module({ imports: [BookendsModule], providers, exports: providers })
 export class SpillwayModule extends ConfigurableModuleClass implements NestModule {
   private platform: Platform | undefined;
-  private readonly messageHandlers: FoundHandler[];
 
   static override forRoot(options: SpillwayOptions = {}): DynamicModule {
     return { ...super.forRoot(options), global: true };
@@ -74,7 +73,7 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
 
   constructor(
     @Inject(SpillwayRuntime) private readonly runtime: SpillwayRuntime,
-    @Inject(SpillwayGuard) guard: SpillwayGuard,
+    @Inject(SpillwayGuard) private readonly guard: SpillwayGuard,
     @Inject(HttpAdapterHost) private readonly adapterHost: HttpAdapterHost,
     @Inject(ApplicationConfig) private readonly config: ApplicationConfig,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
@@ -84,9 +83,7 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     const { options } = runtime;
     // Nest adds the app's own global guards after this, so ours is first.
     if (options.global) config.getGlobalGuards().unshift(guard);
-    this.messageHandlers = findMessageHandlers(modules);
-    for (const handler of this.messageHandlers)
-      placeMessageEnhancers(handler, options.global ? guard : undefined);
+    this.prepareMessageHandlers();
     // `main.ts` builds the Swagger document before Nest configures this module.
     documentResponses(findHttpHandlers(modules, config), options);
     adapterHost.init$.subscribe(() => this.meetAdapter());
@@ -105,6 +102,13 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     await this.runtime.close();
   }
 
+  private prepareMessageHandlers(): FoundHandler[] {
+    const handlers = findMessageHandlers(this.modules);
+    const guard = this.runtime.options.global ? this.guard : undefined;
+    for (const handler of handlers) placeMessageEnhancers(handler, guard);
+    return handlers;
+  }
+
   private meetAdapter(): void {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | null | undefined;
     if (!adapter) return;
@@ -119,8 +123,9 @@ export class SpillwayModule extends ConfigurableModuleClass implements NestModul
     if ([...this.modules.values()].filter(({ metatype }) => metatype === SpillwayModule).length > 1) {
       throw new ConfigError([], 'is imported twice; call forRoot once, in the root module', 'SpillwayModule');
     }
-    checkFieldResolvers(this.messageHandlers, this.modules);
-    const found = [...findHttpHandlers(this.modules, config).map(withLiteSwitch), ...this.messageHandlers];
+    const messageHandlers = this.prepareMessageHandlers();
+    checkFieldResolvers(messageHandlers, this.modules);
+    const found = [...findHttpHandlers(this.modules, config).map(withLiteSwitch), ...messageHandlers];
     const handlers = found.map((handler) => placeGuards(handler, config));
     const server = this.adapterHost.httpAdapter.getHttpServer() as Server;
     runtime.attach(handlers, {

@@ -139,6 +139,14 @@ describe.each([
     expect([(await first).data, (await query()).data]).toEqual([{ answer: 'done' }, { answer: 'done' }]);
   });
 
+  it.each([{ useValue: new Items() }, { useFactory: () => new Items() }])(
+    'limits a resolver from %p',
+    async (how) => {
+      const { ask } = await start({ providers: [{ provide: Items, ...how }, Prices] });
+      expect((await ask('{ a: hello b: hello c: hello d: hello }')).errors).toHaveLength(1);
+    },
+  );
+
   it('charges module-level limits for root fields, and a field only its own', async () => {
     const { ask } = await start({ spillway: { limits: { ip: '2/min' } } });
     expect((await ask('{ items { price } }')).data.items).toEqual([

@@ -5,7 +5,10 @@ import { SubscribeMessage, WebSocketGateway } from '@nestjs/websockets';
 import { RateLimit, SkipSpillway } from 'nestjs-spillway';
 import { io } from 'socket.io-client';
 import WebSocket from 'ws';
-import { ADAPTERS, startApp } from '../support/app.js';
+import { ADAPTERS, latch, onRedis, startApp } from '../support/app.js';
+import { describeWithRedis } from '../support/redis.js';
+import { suiteRedis } from '../support/suite-redis.js';
+import { until } from '../support/until.js';
 
 const auth = {
   canActivate(context: any) {
@@ -111,5 +114,93 @@ describe.each(
     const send = await (await start({ spillway: { limits: { ip: '2/min' } } }))('203.0.113.1');
     const events = ['plain', 'plain', 'plain', 'ping'];
     expect(await codes(events.map((event) => () => send(event)))).toEqual(['ok', 'ok', REFUSED, 'ok']);
+  });
+});
+
+describeWithRedis('a gateway whose limits are on Redis', () => {
+  const redis = suiteRedis();
+  const token = 'an-admin-token-for-tests';
+  const ONE_SLOT = { rate: 1, algorithm: 'concurrency' } as const;
+
+  async function start() {
+    const seen: string[] = [];
+    const work = latch();
+    @WebSocketGateway()
+    class Rooms {
+      @SubscribeMessage('join') @RateLimit({ ip: () => '100/min' }) join() {
+        seen.push('join');
+      }
+      @SubscribeMessage('say') say() {
+        seen.push('say');
+      }
+      @SubscribeMessage('render') @RateLimit({ total: ONE_SLOT }) async render() {
+        seen.push('render');
+        await work.opened;
+        return reply;
+      }
+      handleDisconnect() {
+        seen.push('left');
+      }
+    }
+    const app = await startApp('express', {
+      providers: [Rooms],
+      spillway: onRedis(redis.url, { admin: { token } }),
+    });
+    const connect = async () => {
+      const socket = io(app.url, { forceNew: true, reconnection: false, transports: ['websocket'] });
+      closers.push(() => socket.close());
+      await once(socket as any, 'connect');
+      return socket;
+    };
+    /** Sends a message, and leaves while its limit waits for Redis. */
+    async function sendAndLeave(event: string) {
+      const socket = await connect();
+      const asked = jest.spyOn(app.runtime.engine, 'decide');
+      redis.freeze();
+      socket.emit(event);
+      await until(() => asked.mock.calls.length > 0);
+      socket.close();
+      await until(() => seen.includes('left'));
+      redis.thaw();
+    }
+    return { app, seen, work, connect, sendAndLeave };
+  }
+
+  it("runs one socket's messages in their order, though only some wait for Redis", async () => {
+    const { seen, connect } = await start();
+    (await connect()).emit('join').emit('say').emit('join').emit('say');
+    await until(() => seen.length === 4);
+    expect(seen).toEqual(['join', 'say', 'join', 'say']);
+  });
+
+  it('runs the message of a client that has left meanwhile', async () => {
+    const { seen, sendAndLeave } = await start();
+    await sendAndLeave('join');
+    await until(() => seen.length === 2);
+    expect(seen).toEqual(['left', 'join']);
+  });
+
+  it('holds the slot of a client that has left until its handler is done, and no longer', async () => {
+    const { app, seen, work, sendAndLeave } = await start();
+    await sendAndLeave('render');
+    await until(() => seen.includes('render'));
+    const send = await CLIENTS['socket.io'](app.url, {});
+    expect((await send('render')).code).toBe('TOO_MANY_REQUESTS');
+    work.open();
+    await until(async () => (await send('render')) === 'ok');
+  });
+
+  it("takes an operator's concurrency limit only where it can enforce one", async () => {
+    const { app } = await start();
+    const override = (route: string) =>
+      app.call('/spillway/api/overrides', {
+        headers: { authorization: `Bearer ${token}` },
+        body: { route, limits: { ip: ONE_SLOT } },
+      });
+    expect((await override('WS render')).status).toBe(200);
+    expect((await override('WS say')).json).toMatchObject({
+      status: 400,
+      detail: expect.stringContaining('on a gateway only if'),
+    });
   });
 });

@@ -1,4 +1,5 @@
 import type { Check, Reading } from '../limiter/check.js';
+import { countsSlots } from '../limiter/rule.js';
 import { digest } from '../limiter/stored-key.js';
 import type { LaneLimit } from './ledger/ledger.js';
 
@@ -14,16 +15,14 @@ export function enforced({ meter, cost }: Check): boolean {
 /** Slots come back when work ends, which no rule can tell, so the drain just keeps asking. */
 const SLOT_POLL_MS = 25;
 
-const countsSlots = (check: Check) => check.meter.rule.algorithm.name === 'concurrency';
-
 export function retryMsOf({ check, retryAfterMs }: Reading): number {
-  return countsSlots(check) ? SLOT_POLL_MS : (retryAfterMs ?? 0);
+  return countsSlots(check.meter.rule) ? SLOT_POLL_MS : (retryAfterMs ?? 0);
 }
 
 /** `refusal` is the reading of the check that stopped the request, if a check did. */
 export function laneLimit(check: Check, refusal: Reading | undefined): LaneLimit {
   const { limit, usable, capacity, algorithm } = check.meter.rule;
-  const periodMs = countsSlots(check) ? 0 : check.meter.rule.periodMs;
+  const periodMs = countsSlots(check.meter.rule) ? 0 : check.meter.rule.periodMs;
   const stopped = refusal?.check.meter.id === check.meter.id;
   const firstMs = stopped ? retryMsOf(refusal) : 0;
   const windowKnown = stopped && refusal.reason === 'limit' && /window|log/.test(algorithm.name);

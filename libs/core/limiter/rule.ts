@@ -164,3 +164,5 @@ export function scaleRule(rule: Rule, part: number): Rule {
     lockoutMs: 0,
   };
 }
+
+export const countsSlots = ({ algorithm }: Rule) => algorithm.name === 'concurrency';

@@ -8,7 +8,7 @@ import type { SpillwayRuntime } from '../runtime.js';
 import type { Passage } from './passage.js';
 
 /** How long a handler whose client has left may keep its `concurrency` slot without answering. */
-const MAX_ORPHAN_MS = 30_000;
+export const MAX_ORPHAN_MS = 30_000;
 
 const isStrict = ({ meter }: RouteCheck) => meter.strict;
 

@@ -35,6 +35,9 @@ export interface Plan {
   readonly limits: readonly PlannedLimit[];
 }
 
+export const NO_SLOTS =
+  "can count concurrency on a gateway only if the handler's @RateLimit has such a rule, and not from a function";
+
 function policyItem(name: string, { limit, periodMs, algorithm }: Rule): string {
   if (algorithm.name === 'concurrency') return `"${name}";q=${limit};qu="concurrent-requests"`;
   // The draft's window is a whole number of seconds.

@@ -24,6 +24,8 @@ export interface Handler {
   /** Every pattern that leads to it, with the global prefix and URI versions. */
   paths: string[];
   streams: 'events' | 'file' | undefined;
+  /** A `concurrency` limit can be enforced on it. */
+  takesSlots: boolean;
   /** The app has guards of its own on it. */
   guarded: boolean;
   /** Our guard runs on it. */
@@ -87,7 +89,17 @@ export function findHttpHandlers(modules: ModulesContainer, config: ApplicationC
           : returns === StreamableFile
             ? 'file'
             : undefined;
-        handlers.set(id, { id, transport: 'http', controller, methodName, callback, verb, paths, streams });
+        handlers.set(id, {
+          id,
+          transport: 'http',
+          controller,
+          methodName,
+          callback,
+          verb,
+          paths,
+          streams,
+          takesSlots: true,
+        });
       }
     }
   }

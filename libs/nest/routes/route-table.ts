@@ -1,11 +1,11 @@
 import { ConfigError, locate } from '../../core/config/config-error.js';
 import type { PriorityName } from '../../core/events/event-map.js';
-import type { Rule } from '../../core/limiter/rule.js';
+import { countsSlots, type Rule } from '../../core/limiter/rule.js';
 import type { PolicyLayer } from '../../core/policy/layer.js';
 import { CallerList } from '../callers/caller-list.js';
 import type { Callers } from '../callers/callers.js';
 import { budgetOf, entriesOf, MODULE_OWNER, overlay, readLimit, type Limit } from '../limits/limit.js';
-import { planOf, type Plan } from '../limits/plan.js';
+import { NO_SLOTS, planOf, type Plan } from '../limits/plan.js';
 import type { Lists } from '../limits/visit.js';
 import type { Settings } from '../options.js';
 import type { Route } from './route.js';
@@ -160,6 +160,9 @@ export class RouteTable {
         draft.limits = locate(undefined, ['routes', text, 'limits'], () =>
           overlay(before, limits, route.id, knows),
         );
+        const slots = draft.limits.find(({ rules }) => rules?.some(countsSlots));
+        if (slots && !route.handler.takesSlots)
+          throw new ConfigError(['routes', text, 'limits', slots.dimension], NO_SLOTS);
         // A budget with a name has one rule, whichever of its routes the layer names.
         for (const old of before.filter(
           (limit) => limit.owner !== route.id && !draft.limits.includes(limit),

@@ -31,10 +31,26 @@ function identify(controller: Type, methodName: string, callback: Callback) {
   return undefined;
 }
 
-/** The app's GraphQL resolvers and WebSocket message handlers: `QUERY products`, `WS chat`. */
+/**
+ * Slots need an interceptor, and behind any interceptor Nest drops the message of a client that has left
+ * meanwhile. So a gateway's handler gets one only if its own code asks for slots.
+ */
+function asksForSlots(controller: Type, callback: Callback): boolean {
+  return [controller, callback]
+    .flatMap((target) => marksOf(target).rateLimits ?? [])
+    .flatMap(({ limits }) => Object.values(limits ?? {}).flat())
+    .some((rule) => typeof rule === 'object' && rule?.algorithm === 'concurrency');
+}
+
+/**
+ * The app's GraphQL resolvers and WebSocket message handlers: `QUERY products`, `WS chat`. A resolver from
+ * `useFactory` is found only once it has been made.
+ */
 export function findMessageHandlers(modules: ModulesContainer): FoundHandler[] {
   const classes = [...modules.values()].flatMap(({ providers }) =>
-    [...providers.values()].map((one) => one.metatype),
+    [...providers.values()].map(({ isNotMetatype, metatype, instance }) =>
+      isNotMetatype ? (Object.getPrototypeOf(instance ?? {}) as object | null)?.constructor : metatype,
+    ),
   );
   const handlers = new Map<string, FoundHandler>();
   for (const controller of new Set(classes as (Type | null)[])) {
@@ -53,6 +69,7 @@ export function findMessageHandlers(modules: ModulesContainer): FoundHandler[] {
         verb,
         paths: [],
         streams: undefined,
+        takesSlots: transport !== 'ws' || asksForSlots(controller, callback),
       });
     }
   }

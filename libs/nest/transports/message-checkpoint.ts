@@ -1,12 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExecutionContext } from '@nestjs/common';
+import { ConfigError } from '../../core/config/config-error.js';
 import { decisiveRefusal, holdMsOf, type Maybe, type Verdict } from '../../core/limiter/check.js';
+import { countsSlots } from '../../core/limiter/rule.js';
 import { DENIAL, stopFor, type Stop } from '../answers/refusal.js';
-import type { RouteCheck, RouteMeter } from '../limits/plan.js';
+import { MODULE_OWNER } from '../limits/limit.js';
+import { NO_SLOTS, type RouteCheck, type RouteMeter } from '../limits/plan.js';
 import { reportDenial, reportLimits } from '../limits/report.js';
 import { Visit, type Due } from '../limits/visit.js';
 import type { Route } from '../routes/route.js';
 import type { SpillwayRuntime } from '../runtime.js';
+import { inTurn } from './in-turn.js';
 import type { MessageCallers } from './message-caller.js';
 import { messageError } from './message-error.js';
 
@@ -18,7 +22,7 @@ export function messageIn(context: ExecutionContext): Message | undefined {
   return context.getArgs<Arguments>()[MESSAGE];
 }
 
-const countsSlots = ({ meter }: RouteCheck) => meter.rule.algorithm.name === 'concurrency';
+const NOTHING_DUE: Verdict<RouteMeter> = { allowed: true, readings: [] };
 
 /** One GraphQL field or WebSocket message on its way to its handler. There are no rungs: a stop throws. */
 export class Message {
@@ -59,12 +63,23 @@ export class Message {
       return this.refuse(DENIAL);
     }
     const checks: RouteCheck[] = [];
-    for (const check of due) (countsSlots(check) ? this.slots : checks).push(check);
-    if (checks.length === 0) return true;
-    const verdict = this.runtime.engine.decide(checks);
+    for (const check of due) {
+      if (countsSlots(check.meter.rule)) this.reserve(check);
+      else checks.push(check);
+    }
+    let verdict = checks.length === 0 ? NOTHING_DUE : this.runtime.engine.decide(checks);
+    if (this.route.handler.transport === 'ws') verdict = inTurn(this.visit.context.getArgByIndex(0), verdict);
     return verdict instanceof Promise
       ? verdict.then((decided) => this.settle(decided))
       : this.settle(verdict);
+  }
+
+  private reserve(check: RouteCheck): void {
+    const { transport, takesSlots, id } = this.route.handler;
+    const { owner, dimension } = check.meter.limit;
+    if (transport === 'ws' && owner === MODULE_OWNER) return;
+    if (!takesSlots) throw new ConfigError([dimension], NO_SLOTS, id);
+    this.slots.push(check);
   }
 
   private settle({ allowed, readings }: Verdict<RouteMeter>): Maybe<boolean> {

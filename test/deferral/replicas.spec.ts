@@ -49,6 +49,8 @@ describeWithRedis('a queue whose Redis has replicas', () => {
     expect((await app.order('held by one')).json.detail).toContain('replica');
     expect(app.logs.join()).toContain('defer.waitForReplicas');
     await master.restart();
+    await until(() => app.runtime.redisUp.get('queue'));
+    await refuses(app);
     await until(async () => (await app.order('held by one')).json.detail.includes('replica'));
     replicas[0].thaw();
     await accepts(app);

@@ -15,6 +15,7 @@ if excess > 0 then
 end
 call('HSET', META, 'seq', seq, 'floor', floor)
 
+coverLostLeases()
 call('ZREMRANGEBYSCORE', READERS, '-inf', now)
 local readers = call('ZRANGE', READERS, 0, -1, 'WITHSCORES')
 for at = 2, #readers, 2 do readers[at] = readers[at] - now end

@@ -20,9 +20,11 @@ end
 if not epoch or not call('ZSCORE', TOMBSTONES, '!') then beginEpoch() end
 
 -- If Redis has evicted the list of leases, one that nobody will give up stands for them all.
-if (tonumber(leasedUntil) or 0) > now and call('EXISTS', READERS) == 0 then
-  call('ZADD', READERS, leasedUntil, '?')
-  call('PEXPIREAT', READERS, leasedUntil)
+local function coverLostLeases()
+  if (tonumber(leasedUntil) or 0) > now and call('EXISTS', READERS) == 0 then
+    call('ZADD', READERS, leasedUntil, '?')
+    call('PEXPIREAT', READERS, leasedUntil)
+  end
 end
 
 local function alive(entryEpoch, entrySeq, tags)

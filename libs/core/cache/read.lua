@@ -1,5 +1,6 @@
 -- Reads an entry, and grants the instance a lease: until it ends, an invalidation waits for this instance.
 local instance, leaseMs, key, heldVersion = unpack(ARGV, 4)
+coverLostLeases()
 call('ZADD', READERS, now + leaseMs, instance)
 call('PEXPIRE', READERS, leaseMs)
 call('HSET', META, 'leasedUntil', now + leaseMs)

@@ -1,5 +1,6 @@
 import type { Clock } from '../time/clock.js';
 import { giveBack, type Reading } from './check.js';
+import { countsSlots } from './rule.js';
 
 const RENEWAL_TICK_MS = 250;
 const RENEWALS_PER_PERIOD = 3;
@@ -39,5 +40,5 @@ export class HeldSlots {
 }
 
 export function isSlot({ check, receipt }: Reading): boolean {
-  return receipt !== undefined && check.meter.rule.algorithm.name === 'concurrency';
+  return receipt !== undefined && countsSlots(check.meter.rule);
 }

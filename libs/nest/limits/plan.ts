@@ -1,7 +1,7 @@
 import type { PriorityName } from '../../core/events/event-map.js';
 import { meterId, type Check, type Meter, type Reading } from '../../core/limiter/check.js';
 import { MeterCache } from '../../core/limiter/meter-cache.js';
-import { withReserveOpen, type Rule } from '../../core/limiter/rule.js';
+import { countsSlots, withReserveOpen, type Rule } from '../../core/limiter/rule.js';
 import { formatDuration } from '../../core/time/duration.js';
 import { budgetOf, MODULE_OWNER, type Limit } from './limit.js';
 
@@ -38,8 +38,9 @@ export interface Plan {
 export const NO_SLOTS =
   "can count concurrency on a gateway only if the handler's @RateLimit has such a rule, and not from a function";
 
-function policyItem(name: string, { limit, periodMs, algorithm }: Rule): string {
-  if (algorithm.name === 'concurrency') return `"${name}";q=${limit};qu="concurrent-requests"`;
+function policyItem(name: string, rule: Rule): string {
+  const { limit, periodMs } = rule;
+  if (countsSlots(rule)) return `"${name}";q=${limit};qu="concurrent-requests"`;
   // The draft's window is a whole number of seconds.
   return `"${name}";q=${limit}${periodMs % 1000 === 0 ? `;w=${periodMs / 1000}` : ''}`;
 }

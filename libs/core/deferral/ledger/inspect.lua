@@ -2,11 +2,12 @@
 -- It is a script so that a Cluster sends it there.
 local META, MISSED_MS = KEYS[1], 15000
 
-local info = ''
-for _, section in ipairs({ 'persistence', 'memory', 'replication', 'stats' }) do
-  local text = redis.pcall('INFO', section)
-  if type(text) == 'string' then info = info .. text end
+local function section(name)
+  local text = redis.pcall('INFO', name)
+  return type(text) == 'string' and text or ''
 end
+
+local info = section('persistence') .. section('memory') .. section('replication')
 local history, formerHistory = string.match(info, 'master_replid:(%x+)'), string.match(info, 'master_replid2:(%x+)')
 local _, online = string.gsub(info, 'state=online,offset=%d+,lag=[0-2]%f[%D]', '')
 
@@ -18,7 +19,7 @@ if not history or (expected == 0 and online == 0) then return { info, 0 } end
 
 -- A promoted replica starts with none of its own. A master that has only restarted may still be replaced.
 -- From Redis 7 on, one that restarts from an RDB file has a former history too, but it has followed nobody.
-if noted[2] == formerHistory and not string.find(info, 'total_net_repl_input_bytes:0%s') then expected = 0 end
+if noted[2] == formerHistory and not string.find(section('stats'), 'total_net_repl_input_bytes:0%s') then expected = 0 end
 if noted[2] ~= history then missedAt = nil end
 if online >= expected or now - (missedAt or now) >= MISSED_MS then
   expected, missedAt = online, nil

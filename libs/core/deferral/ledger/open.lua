@@ -10,7 +10,7 @@ if earlier and earlier.state == 'unarmed' and now - earlier.arrivedAt > STUCK_UN
 end
 if earlier then
   local neverRan = earlier.state == 'expired' or earlier.state == 'cancelled'
-  local mayRunAgain = earlier.state ~= 'done' and not WAITING[earlier.state] and earlier.state ~= 'running' and record.idempotent
+  local mayRunAgain = earlier.state == 'interrupted' and record.idempotent
   if not neverRan and not mayRunAgain then return describe(earlier, 'repeat') end
 end
 

@@ -52,16 +52,16 @@ export const receiveAlerts: Action = async ({ policy, book }, request) => {
   const liftedIds = new Set(lift.map(idOf));
   await book.undo(({ id }) => liftedIds.has(id), author);
   // An alert that names a bad preset must not keep back the good one of another alert in its group.
-  const failures: unknown[] = [];
+  let failure: ConfigError | undefined;
   for (const change of apply) {
     try {
       policy.checkChanges([change]);
       await book.set([change], author, { forMs: query.for ?? LEASE_MS, quietRenewal: true });
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
-      failures.push(error);
+      failure ??= error;
     }
   }
-  if (failures.length > 0) throw failures[0];
+  if (failure) throw failure;
   return { applied: apply.map(({ preset }) => preset), lifted: lift.map(({ preset }) => preset) };
 };
